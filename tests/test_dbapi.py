@@ -6,6 +6,7 @@ import threading
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pandas as pd
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 from support.corpus import Case
@@ -60,7 +61,9 @@ def test_a_parameter_stays_a_value(con, value):
         ("SELECT ?, ?", [1], r"parameter \?"),
         ("SELECT ?", [1, 2], "1 question mark, and was given 2"),
         ("SELECT ?", "a", "must be a list"),
+        ("SELECT ?", bytearray(b"a"), "must be a list"),
         ("SELECT ?", [object()], "cannot hold"),
+        ("SELECT ?", [pd.NaT], "cannot hold"),
         ("CREATE VIEW v AS SELECT ?", [1], "cannot hold a parameter"),
     ],
 )
@@ -78,6 +81,37 @@ def test_ways_to_fetch_share_one_position(con):
     assert con.execute("SELECT id FROM t ORDER BY 1").df()["id"].tolist() == [1, 2, 3, 5]
     assert repr(con.execute("SELECT sum(id) FROM t").fetchall()) == "[(11,)]"
     assert con.execute("USE main").description is None
+
+
+def test_a_value_that_python_lacks_loses_no_row(con):
+    query = "SELECT range AS id, if(range = 5, 'infinity', DATE '2026-01-01') AS day FROM range(1030)"
+    cursor = con.execute(query)
+    for _ in range(2):
+        with pytest.raises(lakewake.DataError, match="Column 'day'"):
+            cursor.fetchall()
+    assert cursor.arrow()["id"].to_pylist() == list(range(1030))
+    with pytest.raises(lakewake.DataError, match="pandas cannot hold"):
+        con.execute(query).df()
+
+
+def test_a_statement_that_failed_has_no_result(con):
+    cursor = con.execute("CREATE TABLE u AS SELECT 1 AS id")
+    with pytest.raises(lakewake.ProgrammingError, match="Syntax error"):
+        cursor.execute("nonsense")
+    assert cursor.rowcount == -1
+    with pytest.raises(lakewake.ProgrammingError, match="no rows to fetch"):
+        cursor.fetchall()
+
+
+def test_wrong_calls_are_usage_errors(con, tmp_path):
+    for call, message in (
+        (lambda: con.execute("SELECT 1").fetchmany(-1), "`size` must be 0 or more"),
+        (lambda: con.executemany("SELECT 1", None), "`parameter_sets` must be"),
+        (lambda: con.register("big", {"n": [2**70]}), "The rows must be"),
+        (lambda: lakewake.connect(f"{tmp_path}/cut\0short"), "`warehouse` must be a path"),
+    ):
+        with pytest.raises(lakewake.UsageError, match=message):
+            call()
 
 
 def test_a_result_outlives_the_next_statement(con):

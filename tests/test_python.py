@@ -151,3 +151,10 @@ def test_the_interpreter_exits_under_a_running_reader(slow_table):
 def test_openssl_works_when_lakewake_is_imported_first():
     code = "import lakewake, hashlib, ssl; ssl.create_default_context(); print(hashlib.sha256(b'').hexdigest())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).startswith("e3b0c442")
+
+
+def test_a_warning_points_at_the_caller():
+    case = Case("iceberg/made-pyiceberg-upsert")
+    with pytest.warns(lakewake.LakewakeWarning, match="is a guess") as caught:
+        lakewake.open_table(case.path)
+    assert caught[0].filename == __file__

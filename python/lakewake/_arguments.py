@@ -2,6 +2,7 @@
 
 import operator
 import os
+import sys
 from collections.abc import Iterable
 from datetime import date
 from typing import SupportsIndex
@@ -21,15 +22,24 @@ def text(name: str, value: object) -> str:
 
 def path(name: str, value: str | os.PathLike[str]) -> bytes:
     try:
-        return os.fsencode(value)
+        encoded = os.fsencode(value)
     except (TypeError, UnicodeError):
         raise _refuse(name, value, "a path") from None
+    if b"\0" in encoded:  # The system would take what stands before it for the whole path.
+        raise _refuse(name, value, "a path")
+    return encoded
 
 
 def integer(name: str, value: object, expected: str = "a whole number") -> int:
     if isinstance(value, bool) or not isinstance(value, SupportsIndex):
         raise _refuse(name, value, expected)
     return operator.index(value)
+
+
+def count(name: str, value: object) -> int:
+    if (number := integer(name, value)) < 0:
+        raise _refuse(name, value, "0 or more")
+    return min(number, sys.maxsize)
 
 
 def version(name: str, value: object) -> str | None:
@@ -55,10 +65,10 @@ def names(name: str, value: object) -> list[str] | None:
 def threads(value: object) -> int | None:
     if value is None:
         return None
-    count = integer("threads", value)
-    if count.bit_length() > 31:
+    number = integer("threads", value)
+    if number.bit_length() > 31:
         raise _refuse("threads", value, "a small number")
-    return count
+    return number
 
 
 def size(name: str, value: object) -> str | None:

@@ -51,6 +51,6 @@ def warn_caller(messages: Iterable[str]) -> None:
     """Each warning is attributed to the nearest caller outside this package."""
     for message in messages:
         frame, level = sys._getframe(), 1
-        while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith("lakewake."):
             frame, level = frame.f_back, level + 1
         warnings.warn(message, LakewakeWarning, stacklevel=level)

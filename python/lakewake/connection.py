@@ -39,7 +39,7 @@ def _to_row(values: Iterable[tuple[object, object]]) -> pa.RecordBatch:
     for name, value in values:
         try:
             columns[str(name)] = pa.array([value.id if isinstance(value, Version) else value])
-        except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        except (pa.ArrowException, OverflowError, ValueError) as error:
             raise UsageError(f"Parameter {name} has the value {value!r}, which SQL cannot hold: {error}.") from None
     return pa.record_batch(columns)
 
@@ -55,7 +55,7 @@ def _to_table(rows: object) -> pa.Table:
         if pandas is not None and isinstance(rows, pandas.DataFrame):
             return pa.Table.from_pandas(rows, preserve_index=False)
         return pa.table(rows)
-    except (pa.ArrowException, TypeError, ValueError) as error:
+    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
         raise UsageError(f"The rows must be an Arrow table or a data frame: {error}.") from None
 
 
@@ -166,7 +166,7 @@ class Connection:
         positional = named = None
         if isinstance(parameters, Mapping):
             named = _to_row(parameters.items())
-        elif isinstance(parameters, Sequence) and not isinstance(parameters, str | bytes):
+        elif isinstance(parameters, Sequence) and not isinstance(parameters, str | bytes | bytearray | memoryview):
             positional = _to_row(enumerate(parameters, 1))
         elif parameters is not None:
             raise UsageError(f"Parameters must be a list, a tuple or a dict, not {parameters!r}.")

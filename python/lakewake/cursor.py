@@ -1,14 +1,15 @@
 """The result of a statement, as rows, Arrow or pandas."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import pyarrow as pa
 
-from . import _core
+from . import _arguments, _core
 from ._streams import warn_caller
-from .errors import InterfaceError, ProgrammingError
+from .errors import DataError, InterfaceError, ProgrammingError, UsageError
 
 if TYPE_CHECKING:
     import pandas
@@ -51,8 +52,20 @@ class _Batches:
             self._result.close()
 
 
-def _to_values(column: pa.Array, type_name: str) -> list[Any]:
-    values: list[Any] = column.to_pylist()
+@contextmanager
+def _converting(what: str, target: str) -> Iterator[None]:
+    """SQL has values that Python lacks, such as dates after the year 9999."""
+    try:
+        yield
+    except (pa.ArrowException, OverflowError, ValueError) as error:
+        raise DataError(
+            f"{what} has a value that {target} cannot hold: {error}. Cast it to text, or fetch with arrow()."
+        ) from None
+
+
+def _to_values(name: str, column: pa.Array, type_name: str) -> list[Any]:
+    with _converting(f"Column '{name}'", "Python"):
+        values: list[Any] = column.to_pylist()
     # Arrow has no 128-bit integers, so sums arrive as decimals.
     return [None if value is None else int(value) for value in values] if type_name == "HUGEINT" else values
 
@@ -82,14 +95,15 @@ class Cursor:
         return self
 
     def __next__(self) -> Row:
-        if self._has_run and self._batches is None and not self._closed:
+        if self._has_run and self._batches is None:
             raise StopIteration
         if not self._rows:
             batches = self._require_result()
-            batch = next(batches)
-            self._converted, batches.unread = batch.slice(0, _ROWS_TO_CONVERT), batch.slice(_ROWS_TO_CONVERT)
-            columns = map(_to_values, self._converted.columns, batches.type_names)
+            batches.unread = batch = next(batches)  # It stays unread if a value fails to convert.
+            self._converted = batch.slice(0, _ROWS_TO_CONVERT)
+            columns = map(_to_values, batch.schema.names, self._converted.columns, batches.type_names)
             self._rows = list(zip(*columns, strict=True))[::-1]
+            batches.unread = batch.slice(_ROWS_TO_CONVERT)
         return self._rows.pop()
 
     @property
@@ -108,14 +122,18 @@ class Cursor:
     def _start(self, sql: str, parameters: "Parameters") -> _core.Result:
         self._discard()
         self._require_open()
+        self.rowcount = -1
         result = self.connection._run(sql, parameters)
         self._batches = _Batches(self.connection, result) if result.has_rows else None
         self._has_run = True
-        self.rowcount = -1 if result.changed_rows is None else result.changed_rows
+        if result.changed_rows is not None:
+            self.rowcount = result.changed_rows
         warn_caller(result.take_warnings())
         return result
 
     def executemany(self, sql: str, parameter_sets: "Iterable[Parameters]") -> Self:
+        if not isinstance(parameter_sets, Iterable):
+            raise UsageError(f"`parameter_sets` must be a list of parameters for each run, not {parameter_sets!r}.")
         counts = [self.execute(sql, parameters).rowcount for parameters in parameter_sets]
         self.rowcount = -1 if -1 in counts else sum(counts)
         return self
@@ -124,7 +142,7 @@ class Cursor:
         return next(self, None)
 
     def fetchmany(self, size: int | None = None) -> list[Row]:
-        return list(islice(self, self.arraysize if size is None else size))
+        return list(islice(self, _arguments.count("size", self.arraysize if size is None else size)))
 
     def fetchall(self) -> list[Row]:
         return list(self)
@@ -147,7 +165,9 @@ class Cursor:
 
     def df(self) -> "pandas.DataFrame":
         """The remaining rows. It needs pandas."""
-        return self.arrow().to_pandas()
+        table = self.arrow()
+        with _converting("The result", "pandas"):
+            return table.to_pandas()
 
     def setinputsizes(self, sizes: object) -> None:
         """DB-API lets this do nothing."""
@@ -162,7 +182,7 @@ class Cursor:
     def _discard(self) -> None:
         if self._batches is not None:
             self._batches.close()
-        self._batches, self._rows = None, []
+        self._batches, self._rows, self._has_run = None, [], False
 
     def _require_open(self) -> None:
         if self._closed:
