@@ -33,4 +33,3 @@ def remote(out: Path, _: argparse.Namespace) -> Iterator[Row]:
                 proxy.requests.clear()
                 times.append(workload.time_lakewake(location=uri))
             yield name, *times, len(proxy.requests) // 3, "at most 1 s longer", verdict(times[1] - times[0] <= 1)
-        proxy.shutdown()

@@ -35,7 +35,6 @@ def s3(moto_port, monkeypatch):
         proxy.root = f"s3://lake/{proxy.prefix}"
         monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
         yield proxy
-        proxy.shutdown()
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +49,6 @@ def rest(rest_port, s3):
     with Proxy(rest_port) as proxy:
         proxy.schema = f"n{s3.prefix}"
         yield proxy
-        proxy.shutdown()
 
 
 @pytest.fixture(scope="session")

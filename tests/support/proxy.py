@@ -68,7 +68,12 @@ class Proxy(ThreadingHTTPServer):
         self.target_port, self.url = target_port, f"http://127.0.0.1:{self.server_port}"
         self.hook, self.requests = None, []
         self.conditional_put = threading.Lock()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        # Shutting down waits for the next poll, which by default is half a second away.
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
 
     def handle_error(self, request, client_address):
         """Clients that are killed leave in mid-request."""
