@@ -5,14 +5,28 @@ import shutil
 
 import pytest
 from support import manual
+from support.command import output
+from support.server import Server
 
 pytestmark = pytest.mark.filterwarnings("ignore::lakewake.LakewakeWarning")
 
 
-@pytest.mark.parametrize("page", [page for page in manual.PAGES if manual.examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [p for p in manual.PAGES if manual.examples(p, "")], ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     manual.run_page(page)
+
+
+def test_the_server_and_its_client(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page = manual.ROOT / "docs" / "server.md"
+    manual.run_page(page)
+    [(_, command), (_, client)] = manual.examples(page, "server")
+    # The default port may be taken, so the test's server gets another.
+    assert "(default: 32010)" in output("serve", "--help")
+    with Server(*command.removeprefix("lakewake serve ").split()) as server:
+        exec(manual.replaced(client, {"grpc://127.0.0.1:32010": server.uri}), {})
+    assert capsys.readouterr().out == "[(1, 'open', 'INSERT')]\n"
 
 
 def test_links():

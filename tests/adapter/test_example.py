@@ -1,11 +1,13 @@
-"""The real `dbt build`, on the project in examples/dbt."""
+"""The real `dbt build`, on the project in examples/dbt, as the manual runs it."""
 
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from support import manual
 from support.warehouses import describe_stream, rows, value
 
 import lakewake
@@ -15,9 +17,8 @@ PAID = "SELECT id, country, total FROM raw.orders WHERE status = 'paid' ORDER BY
 
 @pytest.fixture
 def shop(tmp_path):
-    shutil.copytree(Path(__file__).parents[2] / "examples" / "dbt", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(manual.ROOT / "examples" / "dbt", tmp_path, dirs_exist_ok=True)
     with lakewake.connect(tmp_path / "warehouse") as con:
-        con.execute((tmp_path / "load.sql").read_text())
         yield con
 
 
@@ -29,15 +30,20 @@ def build(folder, *options, succeeds=True):
     return done.stdout
 
 
-def test_the_second_build_reads_only_the_change(shop, tmp_path):
+def test_the_second_build_reads_only_the_change(shop, tmp_path, monkeypatch):
+    [(_, commands), (_, model)] = manual.examples(manual.ROOT / "docs" / "dbt.md", "dbt")
+    enter, load, first_build, change, second_build = re.split(r" && |\n", commands.strip())
+    assert (enter, model) == ("cd examples/dbt", (tmp_path / "models" / "paid_orders.sql").read_text())
+    monkeypatch.chdir(tmp_path)
+    manual.shell(load)
     [loaded] = rows(shop, "SELECT file_path FROM raw.orders$files")
     shop.execute("INSERT INTO raw.orders VALUES (9, 'FR', 'paid', 1)")
     [untouched] = [Path(path) for (path,) in rows(shop, "SELECT file_path FROM raw.orders$files") if (path,) != loaded]
-    build(tmp_path)
-    shop.execute((tmp_path / "change.sql").read_text())
+    manual.shell(first_build)
+    manual.shell(change)
     expected = rows(shop, PAID)
     hidden = untouched.rename(tmp_path / "hidden")
-    assert "OK 4" in build(tmp_path)
+    assert "OK 4" in manual.shell(second_build)
     assert rows(shop, "FROM paid_orders ORDER BY 1") == expected
     assert rows(shop, "SELECT country, revenue::INT FROM revenue ORDER BY 1") == [("France", 36), ("Japan", 108)]
 
@@ -56,6 +62,7 @@ def test_the_second_build_reads_only_the_change(shop, tmp_path):
 
 
 def test_the_other_strategies(shop, tmp_path):
+    shop.execute((tmp_path / "load.sql").read_text())
     strategies = {"append": 8, "merge": 5, "delete+insert": 5}
     for number, strategy in enumerate(strategies):
         config = (

@@ -130,9 +130,8 @@ def test_a_stream_takes_a_backlog_in_batches_and_restarts_where_it_was(spark, co
 
 
 def test_the_manuals_examples(spark, tmp_path, monkeypatch):
-    page = tmp_path / "engines.md"  # Spark's working folder is not ours, so the paths are made absolute.
-    text = (manual.ROOT / "docs" / page.name).read_text()
-    page.write_text(re.sub(r'"(lake/|checkpoints/|pantry_changes)', rf'"{tmp_path}/\1', text))
     monkeypatch.chdir(tmp_path)
-    manual.run_page(page, spark=spark)
+    # Spark's working folder is not ours, so the paths are made absolute.
+    paths = {f'"{path}': f'"{tmp_path}/{path}' for path in ("lake/", "checkpoints/", "pantry_changes")}
+    manual.run_page(manual.copy_with(manual.ROOT / "docs" / "engines.md", paths), "spark", spark=spark)
     assert spark.read.parquet(str(tmp_path / "pantry_changes")).count() > 0

@@ -9,7 +9,8 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from pyiceberg.catalog.rest import RestCatalog
-from support import faults, model, servers
+from pyiceberg.catalog.sql import SqlCatalog
+from support import faults, manual, model, servers
 from support.command import output, run
 from support.proxy import Reply
 from support.warehouses import KINDS, describe_stream, rows, value
@@ -266,3 +267,30 @@ def test_vended_credentials_reach_the_store(con, rest, s3, t):
 def test_a_catalog_that_is_down(con):
     with pytest.raises(lakewake.ServiceError, match=r"Cannot reach the catalog 'lake' at http://127\.0\.0\.1:"):
         con.execute(f"ATTACH 'http://127.0.0.1:{servers.free_port()}' AS lake (TYPE iceberg_rest)")
+
+
+@pytest.mark.filterwarnings("ignore::lakewake.LakewakeWarning")
+def test_the_manuals_examples(rest, other, s3, database, tmp_path, monkeypatch):
+    """All of the page on storage. It stands here so that no second catalog has to start."""
+    monkeypatch.chdir(tmp_path)
+    rest.hook = Gate(rest)
+    other.create_namespace(("europe", "shop"))
+    other.create_table("europe.shop.orders", ids().schema)
+    SqlCatalog("default", uri="sqlite:///catalog.db")
+    manual.make_orders(f"{s3.root}/orders")
+    (tmp_path / ".pyiceberg.yaml").write_text(
+        f"catalog:\n  staging:\n    uri: {rest.url}\n    warehouse: sales\n    token: fixed-token\n"
+    )
+    monkeypatch.setenv("PYICEBERG_HOME", str(tmp_path))
+    substitutes = {
+        "s3://lake": s3.root,
+        "https://catalog.example.com": rest.url,
+        "id:secret": "ada:s&cret word",
+        "postgresql://lake@db.example.com/lake": database,
+    }
+    manual.run_page(manual.copy_with(manual.ROOT / "docs" / "storage.md", substitutes), "services")
+    for warehouse, folder in (("new_warehouse", "tables"), (database, "shared")):
+        with lakewake.connect(warehouse) as con:
+            assert value(con, "SELECT location FROM stock$metadata").startswith(f"{s3.root}/{folder}/")
+    with lakewake.connect("warehouse") as con:
+        assert rows(con, "SHOW DATABASES") == [("main",), ("old",), ("staging",)]

@@ -1,4 +1,8 @@
-"""Runs a page's examples in order, in the working folder. Blocks marked `text` are forms, or need a real service."""
+"""Runs a page's examples in order, in the working folder.
+
+A block that is unmarked, or marked `text`, is a form or a picture. A second word, as in `python spark`, says what an
+example needs, and so which test runs it.
+"""
 
 import os
 import re
@@ -11,50 +15,79 @@ import lakewake
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# CI itself, test_cpp_library.py and adapter/test_example.py run these.
-RUN_ELSEWHERE = ("make ", "cd examples/dbt", "{{ config")
+RUN_BY = {
+    "dbt": "adapter/test_example.py",
+    "make": "test_cpp_library.py, and CI itself",
+    "server": "test_manual.py",
+    "services": "services/test_rest_catalog.py",
+    "spark": "interop/test_spark_source.py",
+}
 TAKEN_FOR_GRANTED = {
     "pipelines.md": "CREATE TABLE customers (id INT PRIMARY KEY, city TEXT); INSERT INTO customers VALUES (1, 'Oslo')",
 }
 
 
-def examples(page):
-    blocks = re.findall(r"^```([\w ]*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [(kind, text) for kind, text in blocks if kind not in ("", "text") and not text.startswith(RUN_ELSEWHERE)]
+def examples(page, *needs):
+    """The language and text of each example with one of these needs. "" stands for none."""
+    found = []
+    for language, need, text in re.findall(r"^```(\w*) ?(.*)\n((?s:.*?))^```", page.read_text(), re.MULTILINE):
+        need = "make" if text.startswith("make ") else need
+        assert need in ("", *RUN_BY), f"no test runs the examples of {page.name} that need {need}"
+        if language not in ("", "text") and need in needs:
+            found.append((language, text))
+    return found
 
 
-def lay_out_files():
-    shutil.copytree(Path(lakewake.__file__).with_name("demo"), "lake/pantry")
-    Path("orders.csv").write_text("id,placed,total\n1,2026-01-31 12:00:00,-5\n")
+def replaced(text, substitutes):
+    """A substitute that finds nothing fails, or the example would run against the address that it shows."""
+    for old, new in substitutes.items():
+        assert old in text, old
+        text = text.replace(old, str(new))
+    return text
+
+
+def copy_with(page, substitutes):
+    """The page in the working folder, with the test's own addresses and paths."""
+    copy = Path(page.name)
+    copy.write_text(replaced(page.read_text(), substitutes))
+    return copy
+
+
+def make_orders(location):
     with lakewake.connect() as con:
-        con.execute("CREATE TABLE orders (id INT, total INT) LOCATION 'lake/orders'")
+        con.execute("CREATE TABLE orders (id INT, total INT) LOCATION ?", [location])
         for number in range(7):
             con.execute("INSERT INTO orders VALUES (?, 5)", [number])
         con.execute("ALTER TABLE orders CREATE TAG audit")
 
 
+def lay_out_files():
+    shutil.copytree(Path(lakewake.__file__).with_name("demo"), "lake/pantry")
+    Path("orders.csv").write_text("id,placed,total\n1,2026-01-31 12:00:00,-5\n")
+    make_orders("lake/orders")
+
+
 def shell(command):
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    done = subprocess.run(["sh", "-ec", command], capture_output=True, text=True, env=os.environ | {"PATH": path})
-    assert done.returncode == 0, f"{command}\n{done.stderr}"
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(["sh", "-ec", command], capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout
 
 
-def run_page(page, **names):
-    """Spark's examples run only if `names` has a `spark`."""
+def run_page(page, need="", **names):
+    """Runs the examples that need nothing, or `need`. Those in Python see `names`."""
     lay_out_files()
     names |= {"lakewake": lakewake, "publish": print}
     with lakewake.connect("warehouse") as con:
         con.execute(TAKEN_FOR_GRANTED.get(page.name, ""))
-        for kind, text in examples(page):
-            if kind == "sql":
+        for language, text in examples(page, "", need):
+            if language == "sql":
                 list(con.execute(text))
-            elif kind == "sh":
+            elif language == "sh":
                 shell(text)
-            elif kind == "console":
+            elif language == "console":
                 for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
                     assert (printed := shell(command)) == shown, f"{command}\n{printed}"
             else:
-                assert kind in ("python", "python spark"), kind
-                if kind == "python" or "spark" in names:
-                    exec(text, names)
+                assert language == "python", language
+                exec(text, names)

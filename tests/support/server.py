@@ -2,18 +2,18 @@
 
 import re
 import subprocess
-import sys
 import threading
-from pathlib import Path
 
 from adbc_driver_flightsql import dbapi
+
+from .command import COMMAND
 
 PASSWORD = "open sesame: 7"
 
 
 class Server:
     def __init__(self, warehouse, *flags):
-        command = [Path(sys.executable).with_name("lakewake"), "serve", warehouse, "--port=0", *map(str, flags)]
+        command = [COMMAND, "serve", warehouse, "--port=0", *map(str, flags)]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         self.lines, self._grew = [], threading.Condition()
         self._reader = threading.Thread(target=self._read, daemon=True)
