@@ -6,6 +6,7 @@ from base64 import b64encode
 import pytest
 from azure.storage.blob import BlobServiceClient
 from support import servers
+from support.downloads import CACHE
 from support.warehouses import FORMATS, rows
 
 import lakewake
@@ -19,9 +20,9 @@ def connection_string(port, key):
 
 @pytest.fixture(scope="module")
 def azurite():
-    program = servers.CACHE / "azurite/node_modules/.bin/azurite-blob"
+    program = CACHE / "azurite/node_modules/.bin/azurite-blob"
     if not program.exists() and shutil.which("npm"):
-        subprocess.run(["npm", "install", "--silent", "--prefix", servers.CACHE / "azurite", "azurite@3.35.0"])
+        subprocess.run(["npm", "install", "--silent", "--prefix", CACHE / "azurite", "azurite@3.35.0"])
     if not program.exists():
         pytest.skip("Azurite did not install; it needs Node.js and npm")
     port = servers.free_port()

@@ -1,6 +1,6 @@
 import subprocess
 
-from support import servers
+from support import downloads, servers
 from support.server import PASSWORD, Server
 from support.warehouses import rows
 
@@ -12,7 +12,7 @@ def test_arrows_jdbc_driver(con, warehouse):
         "GRANT ALL ON SCHEMA public TO ann",
         [PASSWORD],
     )
-    driver = servers.jar("org.apache.arrow:flight-sql-jdbc-driver:18.3.0")
+    driver = downloads.jar("org.apache.arrow:flight-sql-jdbc-driver:18.3.0")
     with Server(warehouse) as server:
         url = server.uri.replace("grpc", "jdbc:arrow-flight-sql") + "?useEncryption=false"
         java = ["java", "--add-opens=java.base/java.nio=ALL-UNNAMED", "-cp", driver]

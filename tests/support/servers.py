@@ -12,7 +12,8 @@ from pathlib import Path
 
 import boto3
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lakewake"
+from .downloads import CACHE
+
 SERVICES = Path(__file__).resolve().parents[1] / "services"
 SECRET = "moto-secret-7c1f"
 OFFLINE = {
@@ -98,20 +99,13 @@ def postgres(password):
 
 def java_libraries():
     """The class path of what tests/services/pom.xml lists."""
-    folder = CACHE / "services"
-    copy = ["mvn", "-q", "-f", SERVICES / "pom.xml", "dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
-    subprocess.run(copy, check=True)
+    pom, folder = SERVICES / "pom.xml", CACHE / "services"
+    fetched = folder / pom.name  # Maven takes seconds even when it has nothing to do.
+    if not fetched.exists() or fetched.read_bytes() != pom.read_bytes():
+        copy = ["mvn", "-q", "-f", pom, "dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
+        subprocess.run(copy, check=True)
+        shutil.copyfile(pom, fetched)
     return f"{folder}/*"
-
-
-def jar(artifact):
-    _, name, version = artifact.split(":")
-    path = CACHE / "clients" / f"{name}-{version}.jar"
-    if not path.exists():
-        subprocess.run(
-            ["mvn", "-q", "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={path.parent}"], check=True
-        )
-    return path
 
 
 def rest_catalog(folder, s3_port):

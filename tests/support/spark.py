@@ -1,14 +1,14 @@
 """A local Spark with Iceberg and Delta. It needs Java 17, and Maven for the jars."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pyspark
 from pyspark.sql import SparkSession
 
-JAR_FOLDER = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lakewake" / "jars"
+from .downloads import jar
+
 JARS = [
     "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
     "io.delta:delta-spark_4.1_2.13:4.4.1",
@@ -22,19 +22,10 @@ JARS = [
 ]
 
 
-def fetch_jars(folder: Path) -> str:
-    for jar in JARS:
-        _, name, version = jar.split(":")
-        if not (folder / f"{name}-{version}.jar").exists():
-            copy = ["mvn", "-q", "dependency:copy", f"-Dartifact={jar}", f"-DoutputDirectory={folder}"]
-            subprocess.run(copy, check=True)
-    return f"{folder}/*"
-
-
 def _start(master: str, settings: dict[str, str]) -> SparkSession:
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="127.0.0.1")
     common = {
-        "spark.driver.extraClassPath": fetch_jars(JAR_FOLDER),
+        "spark.driver.extraClassPath": os.pathsep.join(str(jar(artifact)) for artifact in JARS),
         "spark.driver.memory": "6g",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
