@@ -66,3 +66,12 @@ class Workload:
             assert rows == self.images, f"expected {self.images} rows, got {rows}"
 
         return peak_megabytes(command, count)
+
+
+def write_tables(root: Path, size: int, only: list[str] | None) -> Path:
+    out = root / f"scale-{size}"
+    if missing := [name for name in only or TARGETS if not (out / f"{name}.json").exists()]:
+        print(f"Spark is writing {len(missing)} tables to {out}. This takes a while, once.", file=sys.stderr)
+        script = Path(__file__).with_name("make_tables.py")
+        subprocess.run([sys.executable, script, out, f"--scale={size}", "--only", *missing], check=True)
+    return out
