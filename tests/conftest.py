@@ -20,11 +20,11 @@ def pantry(tmp_path):
     return builder
 
 
-@pytest.fixture
-def slow_table(tmp_path):
+@pytest.fixture(scope="session")
+def slow_table(tmp_path_factory):
     """Its newest commit takes minutes to compare and changes nothing: thousands of links to one file trade names."""
     rows = pa.table({"id": range(1_000_000)})
-    builder = DeltaBuilder(tmp_path / "slow", rows.schema)
+    builder = DeltaBuilder(tmp_path_factory.mktemp("slow"), rows.schema)
     file = builder.add(rows)["add"]
     links = [{"add": file | {"path": f"link-{n}"}} for n in range(10_000)]
     for link in links:

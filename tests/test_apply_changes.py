@@ -1,11 +1,11 @@
 """APPLY CHANGES against plain DuckDB SQL over all events at once."""
 
-import random
 from itertools import count
 
 import duckdb
 import pyarrow as pa
 import pytest
+from support.seeds import seeded
 from support.warehouses import FORMATS, KINDS, bag, observed, rows, value
 
 import lakewake
@@ -36,7 +36,7 @@ HISTORY_COLUMNS = "id INT, city TEXT, seen INT, valid_from BIGINT, valid_to BIGI
 
 def batches(seed):
     """Shuffled, overlapping and repeated."""
-    pick = random.Random(seed)
+    pick = seeded(seed)
     events = [
         (id, pick.choice(["a", "a", "b", None]), pick.choice([1, 2, None]), pick.choice("UUUD"), seq)
         for id in range(6)
@@ -107,7 +107,7 @@ def test_an_every_commit_stream_gives_every_version(con, kind):
     con.execute(
         f"CREATE TABLE src (id INT PRIMARY KEY, n INT) {KINDS[kind]}; CREATE STREAM s ON TABLE src EVERY_COMMIT = TRUE"
     )
-    pick, states = random.Random(kind), []
+    pick, states = seeded(kind), []
     for step in range(20):
         id = pick.randrange(3)
         con.execute(

@@ -156,7 +156,7 @@ def test_plan_has_the_tasks_that_python_has():
 
 def test_warnings_and_statistics_go_to_standard_error():
     result = run("changes", Case("iceberg/made-pyiceberg-upsert").path, "--format", "jsonl", "--stats")
-    assert all(json.loads(line) for line in result.stdout.splitlines())
+    assert {json.loads(line)["_change_type"] for line in result.stdout.splitlines()} == {"insert"}
     assert re.match(r"warning: .* is a guess.*\nwarning: .*second half.*\nrange .*\nfiles read +[1-9]", result.stderr)
 
 

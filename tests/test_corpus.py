@@ -18,6 +18,10 @@ def case(request):
     return Case(request.param)
 
 
+def only_cases(wanted):
+    return pytest.mark.parametrize("case", case_names(wanted), indirect=True)
+
+
 def bound(version):
     return version["id"] if version else "beginning"
 
@@ -54,6 +58,7 @@ def test_the_folder_opens_at_the_newest_version(case):
     assert Counter(model.rows_of(lakewake.open_table(case.path).scan())) == Counter(case.rows(case.versions[-1]))
 
 
+@only_cases(lambda case: case.readable != case.versions)
 def test_unreadable_versions_fail_by_name(case):
     table = case.open()
     for version in (version for version in case.versions if not version["state"]):
@@ -84,9 +89,10 @@ def test_commits_and_appends_from_every_version(case):
                 assert model.changes_by_commit(table.changes(bound(start), mode=mode, **options)) == expected
 
 
+@only_cases(lambda case: case.off_ancestry)
 def test_commits_replay_to_the_end_of_any_range(case):
     table = case.open()
-    for start, end in ranges(case) if case.off_ancestry else []:
+    for start, end in ranges(case):
         rows = Counter(case.rows(start))
         result = table.changes(bound(start), end["id"], mode="commits", identity="value")
         for changes in model.changes_by_commit(result).values():
@@ -96,9 +102,10 @@ def test_commits_replay_to_the_end_of_any_range(case):
         assert +rows == Counter(case.rows(end))
 
 
+@only_cases(lambda case: any("lineage" in version for version in case.versions))
 def test_lineage_agrees_with_the_row_ids(case):
     table = case.open()
-    for start, end in ranges(case) if any("lineage" in version for version in case.versions) else []:
+    for start, end in ranges(case):
         before, after = case.rows_with_ids(start), case.rows_with_ids(end)
         if before is None or after is None:
             with pytest.raises(lakewake.HistoryError, match="no row lineage"):

@@ -1,7 +1,6 @@
 """lakewake.connect, as DB-API 2.0 describes it."""
 
 import signal
-import sqlite3
 import threading
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -51,7 +50,8 @@ def test_parameters_stand_wherever_a_version_does(con, pantry):
     ids=lambda value: type(value).__name__,
 )
 def test_a_parameter_stays_a_value(con, value):
-    assert con.execute("SELECT ?", [value]).fetchall() == [(value,)]
+    [(found,)] = con.execute("SELECT ?", [value])
+    assert (type(found), found) == (type(value), value)
 
 
 @pytest.mark.parametrize(
@@ -177,12 +177,3 @@ def test_a_key_follows_its_column_through_a_rename(con, tmp_path):
     for file in later:
         file.with_name(f"{file.name}.later").rename(file)
     assert [row[0] for row in con.execute("DESCRIBE r") if row[2]] == ["newid"]
-
-
-def test_a_catalog_of_a_later_release_is_left_alone(tmp_path):
-    lakewake.connect(tmp_path).close()
-    sqlite3.connect(tmp_path / "catalog.db").execute("PRAGMA user_version = 99").connection.close()
-    before = (tmp_path / "catalog.db").read_bytes()
-    with pytest.raises(lakewake.UnsupportedError, match="format 99"):
-        lakewake.connect(tmp_path)
-    assert (tmp_path / "catalog.db").read_bytes() == before

@@ -1,6 +1,5 @@
 """Random histories written by delta-rs, against the model and against delta-rs's own change feed."""
 
-import os
 import random
 from collections import Counter
 from itertools import combinations
@@ -9,10 +8,10 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from support import model
+from support.seeds import FIRST_SEED
 
 import lakewake
 
-FIRST_SEED = int(os.environ.get("LAKEWAKE_SEED", 0))
 SCHEMA = pa.schema({"id": pa.int64(), "region": pa.string(), "amount": pa.int64()})
 
 

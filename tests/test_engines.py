@@ -26,11 +26,11 @@ def duck():
 @pytest.mark.parametrize("name", case_names())
 def test_the_extension_gives_the_rows_of_changes(duck, name):
     case = Case(name)
-    path = str(case.path / case.about.get("metadata", ""))
     for start, mode in ((case.readable[0]["id"], "net"), ("beginning", "commits")):
         duck.register("expected", case.open().changes(start, mode=mode, key=case.key).read_all())
-        expected = duck.execute("FROM expected").to_arrow_table()
-        found = duck.execute("FROM changes(?, ?, mode := ?, key := ?)", [path, start, mode, case.key]).to_arrow_table()
+        expected = duck.sql("FROM expected").to_arrow_table()
+        values = [case.location, start, mode, case.key]
+        found = duck.sql("FROM changes(?, ?, mode := ?, key := ?)", params=values).to_arrow_table()
         assert Counter(model.rows_of(found)) == Counter(model.rows_of(expected))
 
 

@@ -1,6 +1,5 @@
 """Rival transactions, storage that fails, and processes that are killed."""
 
-import random
 import signal
 import subprocess
 import sys
@@ -8,6 +7,7 @@ import time
 from itertools import count
 
 import pytest
+from support.seeds import seeded
 from support.warehouses import FORMATS, KINDS, bag, files_in, folder_of, observed, rows, value
 
 import lakewake
@@ -221,7 +221,7 @@ def test_processes_killed_at_random_deliver_once(con, warehouse, kind):
     con.execute(f"CREATE TABLE t (id UUID); CREATE STREAM s ON TABLE t; CREATE TABLE sink (id TEXT) USING {kind}")
     consume = "INSERT INTO sink SELECT id FROM s"
     con.execute("INSERT INTO t VALUES (uuid())")
-    pauses = random.Random(kind)
+    pauses = seeded(kind)
     for _ in range(4):
         workers = [start(warehouse, sql, 10**9) for sql in ("INSERT INTO t VALUES (uuid())", consume, consume)]
         for worker in workers:

@@ -1,11 +1,11 @@
 """A query that is divided for a cluster gives the rows of the whole."""
 
-import random
 from collections import Counter
 
 import pytest
 from support import model, parts
 from support.corpus import Case, case_names
+from support.seeds import seeded
 from support.warehouses import KINDS, folder_of
 
 import lakewake
@@ -37,7 +37,7 @@ def test_the_corpus(name, shuffles):
 @both_routes
 @pytest.mark.parametrize("kind", KINDS)
 def test_random_histories_with_null_repeated_and_moving_keys(con, kind, shuffles):
-    draw = random.Random(f"{kind} {shuffles}")
+    draw = seeded(f"{kind} {shuffles}")
     con.execute(f"CREATE TABLE t (id INT, part INT, note TEXT) {KINDS[kind]} PARTITIONED BY (part)")
     for step in range(14):
         low = draw.randrange(200)

@@ -1,6 +1,5 @@
 """A filter saves work, and never changes the answer."""
 
-import os
 import random
 import re
 from collections import Counter
@@ -12,14 +11,13 @@ from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
 from support import model
 from support.command import output, run
-from support.corpus import Case, case_names
 from support.delta_builder import DeltaBuilder
+from support.seeds import FIRST_SEED
 
 import lakewake
 
 pytestmark = pytest.mark.filterwarnings("ignore::lakewake.LakewakeWarning", "ignore:Delete operation did not match")
 
-FIRST_SEED = int(os.environ.get("LAKEWAKE_SEED", 0))
 SCHEMA = pa.schema({"id": pa.int64(), "region": pa.string(), "amount": pa.int32()})
 
 
@@ -137,31 +135,6 @@ def test_statistics_pass_over_most_of_a_file(options, tmp_path):
         result = run("changes", tmp_path, "--columns=id", "--where", condition, "--format=csv", "--stats")
         assert result.stdout == "id,_change_type\n39999,insert\n40000,insert\n"
         assert re.search(r"rows passed over +160,000\n", result.stderr), condition
-
-
-@pytest.mark.parametrize("name", case_names())
-def test_the_statistics_of_real_writers_lose_no_row(name):
-    """Looks for each column's smallest and largest value, which is where a wrong bound shows."""
-    case = Case(name)
-    table = case.open()
-    con = lakewake.connect()
-    con.execute(
-        "CREATE TABLE t LOCATION ?; CREATE TEMP TABLE copy AS FROM t", [str(case.path / case.about.get("metadata", ""))]
-    )
-    assert con.execute("SELECT count(*) FROM copy").fetchall() == [(case.versions[-1]["rows"],)]
-    for column, kind, _ in con.execute("DESCRIBE t").fetchall():
-        if "(" in kind.removeprefix("DECIMAL(") or "[" in kind:
-            continue
-        low, high = con.execute(f'SELECT min("{column}")::TEXT, max("{column}")::TEXT FROM copy').fetchone()
-        literals = [
-            f"{sign} '{value.replace(chr(39), chr(39) * 2)}'"
-            for sign, value in (("<=", low), (">=", high))
-            if value and "\0" not in value
-        ]
-        for condition in (f'"{column}" {test}' for test in ("IS NULL", "IS NOT NULL", *literals)):
-            ((count,),) = con.execute(f"SELECT count(*) FROM copy WHERE {condition}").fetchall()
-            assert con.execute(f"SELECT count(*) FROM t WHERE {condition}").fetchall() == [(count,)], condition
-            assert table.scan(columns=[], where=condition).read_all().num_rows == count, condition
 
 
 def test_where_keeps_types_and_update_halves(pantry):

@@ -3,7 +3,6 @@
 LAKEWAKE_SEED=n starts from another seed. A failure names the one that replays it.
 """
 
-import os
 from collections import Counter
 
 import numpy as np
@@ -13,11 +12,11 @@ from support import model
 from support.delta_builder import ROW_TRACKING, DeltaBuilder, remove
 from support.iceberg_builder import IcebergBuilder, field
 from support.random_rows import choose, edited, random_rows, random_writer_options
+from support.seeds import FIRST_SEED
 
 from lakewake import _core
 from lakewake._streams import to_reader
 
-FIRST_SEED = int(os.environ.get("LAKEWAKE_SEED", 0))
 SEEDS = 12
 
 

@@ -1,6 +1,7 @@
-"""Each warehouse in fixtures/ was written by an earlier state of lakewake, and must go on working."""
+"""Each warehouse in fixtures/ is from an earlier release, and must go on working. A later one's is refused."""
 
 import shutil
+import sqlite3
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -29,3 +30,12 @@ def test_format_1(warehouse):
         assert query(ann, "FROM mirror ORDER BY id") == [(1, "tea"), (3, "oil")]
         with pytest.raises(Error, match="Access denied"):
             query(ann, "FROM orders")
+
+
+def test_a_catalog_of_a_later_release_is_left_alone(tmp_path):
+    lakewake.connect(tmp_path).close()
+    sqlite3.connect(tmp_path / "catalog.db").execute("PRAGMA user_version = 99").connection.close()
+    before = (tmp_path / "catalog.db").read_bytes()
+    with pytest.raises(lakewake.UnsupportedError, match="format 99"):
+        lakewake.connect(tmp_path)
+    assert (tmp_path / "catalog.db").read_bytes() == before

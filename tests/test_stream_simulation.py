@@ -1,8 +1,7 @@
 """Writers, consumers, upkeep, schema changes and faults in a seeded order. Each target must equal its source."""
 
-import random
-
 import pytest
+from support.seeds import seeded
 from support.warehouses import KINDS, bag, observed, rows, value
 
 import lakewake
@@ -20,7 +19,7 @@ TARGETS = {"a": ("iceberg-v3-mor", ""), "b": ("delta-plain", "MAX_COMMITS = 2"),
 
 class Simulation:
     def __init__(self, con, warehouse, clock, seed):
-        self.con, self.clock, self.random = con, clock, random.Random(seed)
+        self.con, self.clock, self.random = con, clock, seeded(seed)
         self.faulty = observed(warehouse, self.maybe_fail)
         self.writes_until_fault = -1
         self.column, self.next_id, self.faults = "n", 0, 0

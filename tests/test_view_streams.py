@@ -1,9 +1,9 @@
 """A view's stream must be the difference of two evaluations of the view."""
 
-import random
 from collections import Counter
 
 import pytest
+from support.seeds import seeded
 from support.warehouses import KINDS, bag, describe_stream, rows, value
 
 import lakewake
@@ -33,7 +33,7 @@ def test_stream_is_the_difference_of_the_view(con, view, kind, key):
     create_tables(con, kind, key)
     con.execute(f"CREATE VIEW both_tables AS FROM a UNION ALL FROM b; CREATE VIEW v AS {VIEWS[view]}")
     con.execute("CREATE STREAM s ON VIEW v SHOW_INITIAL_ROWS = TRUE; CREATE TEMP TABLE sink (n INT)")
-    pick, state, by_id = random.Random(view), Counter(), {}
+    pick, state, by_id = seeded(view), Counter(), {}
     for round in range(8):
         records = rows(con, "FROM s ORDER BY METADATA$ACTION")
         for *row, action, is_update, row_id in records:

@@ -1,11 +1,11 @@
 """Random statements run on a lakewake table and on a plain DuckDB table, which must agree at every version."""
 
-import random
 from collections import Counter
 from itertools import combinations
 
 import duckdb
 import pytest
+from support.seeds import seeded
 from support.warehouses import KINDS, bag, read_elsewhere, rows, value
 
 COLUMNS = "id BIGINT, part VARCHAR, n INTEGER, tags VARCHAR[]"
@@ -14,7 +14,7 @@ PARTITIONINGS = {"iceberg": ["", "part", "bucket(3, id), truncate(1, part)"], "d
 
 class History:
     def __init__(self, con, seed):
-        self.con, self.model, self.random = con, duckdb.connect(), random.Random(seed)
+        self.con, self.model, self.random = con, duckdb.connect(), seeded(seed)
         self.model.execute(f"CREATE TABLE t ({COLUMNS})")
         self.next_id = 0
         self.versions = {}
@@ -105,7 +105,7 @@ def expected_changes(before, after):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", KINDS)
-def test_history_matches_duckdb(con, tmp_path, kind, seed):
+def test_history_matches_duckdb(con, warehouse, kind, seed):
     choices = PARTITIONINGS[kind.split("-")[0]]
     partitioning = choices[seed % len(choices)]
     con.execute(f"CREATE TABLE t ({COLUMNS}) {KINDS[kind]} " + (partitioning and f"PARTITIONED BY ({partitioning})"))
@@ -125,7 +125,7 @@ def test_history_matches_duckdb(con, tmp_path, kind, seed):
         balance.subtract(map(repr, after.values()))
         assert not any(balance.values())
     con.execute("VACUUM t RETAIN 2 VERSIONS")
-    theirs = read_elsewhere(con, tmp_path / "warehouse", "t")
+    theirs = read_elsewhere(con, warehouse, "t")
     assert (
         Counter(repr(tuple(row.values())) for row in theirs.to_pylist())
         == bag(history.model, "FROM t")

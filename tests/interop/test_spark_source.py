@@ -53,8 +53,7 @@ def test_the_corpus(spark, name, route):
     case = Case(name)
     start, table = case.readable[0]["id"] if len(case.readable) > 1 else "beginning", case.open()
     size = sum(task.size_bytes for task in table.plan(start)) * 2 // 3 + 1
-    path = case.path / case.about.get("metadata", "")
-    found = route(spark, path, start=start, key=",".join(case.key or []), partition_size=size).toArrow()
+    found = route(spark, case.location, start=start, key=",".join(case.key or []), partition_size=size).toArrow()
     query = table._native.prepare(str(start), None, "net", case.key or [], "auto", None, [], "current", None, None)
     assert bag(found) == sum((bag(type(found).from_batches([b])) for b in spark_batches(query.run(None))), Counter())
 

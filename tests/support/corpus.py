@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -25,9 +25,10 @@ def require_corpus():
     pytest.skip(reason)
 
 
-def case_names():
-    """With no corpus there is one name, so that the tests show as skipped."""
-    return sorted(str(path.parent.relative_to(ROOT)) for path in ROOT.glob("*/*/case.json")) or ["absent"]
+def case_names(wanted=lambda case: True):
+    """Never empty, so that a test is skipped without a corpus, and fails if no case suits it."""
+    names = sorted(str(path.parent.relative_to(ROOT)) for path in ROOT.glob("*/*/case.json"))
+    return [name for name in names if wanted(Case(name))] or ["absent"]
 
 
 @cache
@@ -46,10 +47,14 @@ class Case:
         self.ids = [version["id"] for version in self.versions]
         self.readable = [version for version in self.versions if version["state"]]
         self.off_ancestry = self.about.get("off_ancestry", [])
-        self.schema = pq.read_schema(self.folder / self.readable[-1]["state"])
+        self.location = str(self.path / self.about.get("metadata", ""))
+
+    @cached_property
+    def schema(self):
+        return pq.read_schema(self.folder / self.readable[-1]["state"])
 
     def open(self):
-        return lakewake.open_table(self.path / self.about.get("metadata", ""))
+        return lakewake.open_table(self.location)
 
     def copy_to(self, folder):
         """A copy that a test may damage."""
