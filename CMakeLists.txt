@@ -27,13 +27,13 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
+string(REGEX MATCH fuzzer is_fuzzing "${LAKEWAKE_SANITIZE}")
 if(LAKEWAKE_SANITIZE)
   # Arrow's objects have no type information for the vptr check.
-  add_compile_options(-O1 -gline-tables-only -fsanitize=${LAKEWAKE_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all)
+  add_compile_options(-gline-tables-only -fsanitize=${LAKEWAKE_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${LAKEWAKE_SANITIZE})
-  if(LAKEWAKE_SANITIZE MATCHES address)
-    add_compile_options(-fsanitize=fuzzer-no-link)
-  endif()
+  # The tests are short, so only the fuzzer repays the time that optimising takes.
+  add_compile_options($<IF:$<BOOL:${is_fuzzing}>,-O1,-O0>)
 endif()
 
 include(GNUInstallDirs)
@@ -139,11 +139,11 @@ if(LAKEWAKE_DEVELOP)
 
   # The parsers of the upper layers need neither DuckDB nor Flight, and so neither does this.
   add_library(fuzz_targets STATIC tests/fuzz/targets.cc src/server/message.cc src/sql/rewriter.cc src/sql/script.cc
-                                  src/sql/sql_error.cc src/sql/token_cursor.cc)
+                                  src/sql/sql_error.cc src/sql/statements/copy/csv_layout.cc src/sql/token_cursor.cc)
   target_link_libraries(fuzz_targets PUBLIC lakewake_diff fmt::fmt)
   target_compile_definitions(fuzz_targets PUBLIC LAKEWAKE_DEMO_TABLE="${PROJECT_SOURCE_DIR}/python/lakewake/demo"
                                                  LAKEWAKE_FINDINGS="${PROJECT_SOURCE_DIR}/tests/fuzz/findings")
-  if(LAKEWAKE_SANITIZE MATCHES address)
+  if(is_fuzzing)
     add_program(fuzz fuzz_targets tests/fuzz/main.cc)
     target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
   endif()

@@ -7,6 +7,7 @@ FUZZ_FLAGS ?=
 SANITIZERS ?= address,undefined thread
 
 BIN := .venv/bin
+FUZZ_BUILD := build/address,undefined,fuzzer-no-link
 CXX_SOURCES = $(shell find src tests bench examples -name '*.cc' -o -name '*.h')
 
 export CCACHE_BASEDIR := $(CURDIR)
@@ -42,9 +43,9 @@ sanitize: $(SANITIZERS:%=build/%/build.ninja)
 	for kind in $(SANITIZERS); do \
 		cmake --build build/$$kind --target unit_tests && build/$$kind/unit_tests --gtest_brief=1 || exit 1; done
 
-fuzz: build build/address,undefined/build.ninja .venv/test.installed
-	cmake --build build/address,undefined --target fuzz
-	$(BIN)/python tests/fuzz/run.py build/address,undefined/fuzz $(FUZZ_FLAGS)
+fuzz: build $(FUZZ_BUILD)/build.ninja .venv/test.installed
+	cmake --build $(FUZZ_BUILD) --target fuzz
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/run.py $(FUZZ_BUILD)/fuzz $(FUZZ_FLAGS)
 
 build/%/build.ninja: | .venv/build.installed
 	scripts/install-packages sanitize

@@ -23,14 +23,14 @@ def main() -> None:
     parts = {part.__name__: part for part in (*readers, *hosted, *writers, reads.scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts)[:-1], help="default: all but scale")
-    parser.add_argument("--only", nargs="+", choices=TARGETS, help="write and use only these workloads")
+    parser.add_argument("--only", nargs="+", choices=TARGETS, help="the workloads for workloads, agreement and scale")
     parser.add_argument("--tables", type=Path, default=CACHE / "bench", help="where the tables are kept")
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
     args = parser.parse_args()
     warnings.simplefilter("ignore", lakewake.LakewakeWarning)
     out = args.tables.resolve() / "scale-1"
-    if set(args.parts) - {part.__name__ for part in writers}:
-        write_tables(out.parent, 1, args.only)
+    if reading := set(args.parts) - {part.__name__ for part in writers}:
+        write_tables(out.parent, 1, args.only if reading <= {"workloads", "agreement", "scale"} else None)
     for name in args.parts:
         print(f"\n## {name}\n")
         for number, row in enumerate(parts[name](out, args)):

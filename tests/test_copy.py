@@ -1,6 +1,7 @@
 import gzip
 
 import pytest
+from support.command import output
 from support.warehouses import rows
 
 import lakewake
@@ -102,3 +103,78 @@ def test_a_pattern_loses_no_column(con, tmp_path, extension):
         (1, None, "a"),
         (2, "kept", "a"),
     ]
+
+
+def loaded(con, path, columns, content, options=""):
+    path.write_bytes(content)
+    con.execute(f"CREATE OR REPLACE TABLE t ({columns}); COPY t FROM ? {options}", [str(path)])
+    return rows(con, "SELECT COLUMNS(*)::TEXT FROM t")
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "content", "options", "row"),
+    [
+        ("x.csv", "a TEXT, b DECIMAL(5,2)", b"tea;1,5\n", "(DECIMAL_SEPARATOR ',')", ("tea", "1.50")),
+        ("x.tsv", "a TEXT, b TEXT", b"tea\t1,5\n", "", ("tea", "1,5")),
+        ("x.csv", "a TEXT", b"a\nx;y\n", "", ("x;y",)),
+        ("x.csv", "a TEXT, b TEXT", b'x,"y;z"\n', "", ("x", "y;z")),
+        ("x.csv", "a INT, b INT", b"\n\nb,a\n2,1\n", "", ("1", "2")),
+        ("x.csv", "a INT, b INT", b"Report\n# made today\nb|a\n2|1\n", "(SKIP 1, COMMENT '#')", ("1", "2")),
+        ("x.csv", "a INT, b INT", b"# one\n\n# two\n1,2\n", "(COMMENT '#')", ("1", "2")),
+        ("x.csv", "a TEXT, b TEXT", b"b,a\n", "(HEADER 0)", ("b", "a")),
+        ("x.csv", "a INT, b BOOLEAN", b"a, b\n1, true\n", "", ("1", "true")),
+        ("x.csv", "a DATE, b DATE", b"0001-01-01,\n", "", ("0001-01-01", None)),
+        ("x.csv", "a DATE", b"31/01/26\n", "(DATEFORMAT '%d/%m/%y')", ("2026-01-31",)),
+        ("x.csv", "a TIMESTAMP", b"31.01.26 10:30\n", "(TIMESTAMPFORMAT '%d.%m.%y %H:%M')", ("2026-01-31 10:30:00",)),
+        ("x.csv", "a TIMESTAMP", b"2026-01-31 12:00:00+02:00\n", "", ("2026-01-31 10:00:00",)),
+        ("x.csv", "a TIMESTAMP_NS", b"2026-01-31T12:00:00.000000001-01\n", "", ("2026-01-31 13:00:00.000000001",)),
+        ("x.json", "a TIMESTAMP", b'{"a": "2026-01-31T12:00:00+02:00"}', "", ("2026-01-31 10:00:00",)),
+        ("x.csv", "a BLOB", b"ff\n", "(BINARY_FORMAT 'hex')", ("\\xFF",)),
+        ("x.csv", "a BLOB", b"ff\n", "(BINARY_FORMAT 'escape')", ("ff",)),
+        ("x.csv", "a BLOB", b"\\xFF\n", "", ("\\xFF",)),
+    ],
+)
+def test_values_as_people_write_them(con, tmp_path, name, columns, content, options, row):
+    assert loaded(con, tmp_path / name, columns, content, options) == [row]
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "content", "message"),
+    [
+        ("x.csv", "a TEXT, b DECIMAL(5,2)", b"tea;1,5\njam;2,5\n", "at ',' or at ';'. Give its DELIMITER"),
+        ("x.csv", "a INT, b INT", b"\n" * 1000 + b"1,2\n", "starts with 1000 blank lines"),
+        ("x.csv", "a TEXT", b"x,y\n", "has 2 columns, for 1"),
+        ("x.csv", "a DATE", b"31/01/26\n", "'31/01/26' in column 'a' .* DATEFORMAT"),
+        ("x.json", "a DATE", b'{"a": "31-01-26"}', "'31-01-26' in column 'a' .* DATEFORMAT"),
+        ("x.csv", "a TIMESTAMPTZ", b"25/12/26 10:30\n", "TIMESTAMPFORMAT"),
+        ("x.csv", "a BLOB", b"ff\n", "BINARY_FORMAT"),
+        ("x.csv", "a INT, b INT", b"a,b\n1,2\n3\n4,5\n", "Line: 3"),
+        ("x.csv", "a INT, b INT", b'a,b\n1,"2\n3,4\n', "unterminated quote"),
+        ("x.csv", "a INT, b INT", b"a,b\r\n1,2\n3,4\r\n", "lines may end in different ways"),
+        ("x.csv", "a INT, b TEXT", b"a,b\n1,caf\xe9\n", "Save it as UTF-8"),
+        ("x.csv", "a INT, b DOUBLE", b"a;b\n1;1,5\n", "DECIMAL_SEPARATOR"),
+        ("x.csv", "id INT, name TEXT", b"1,name\n2,b\n", "HEADER false"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_remedy(con, tmp_path, name, columns, content, message):
+    with pytest.raises(lakewake.Error, match=message) as refusal:
+        loaded(con, tmp_path / name, columns, content)
+    assert name in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["r[1].csv", "r?.csv", "r*.csv"])
+def test_a_file_that_exists_is_no_pattern(con, tmp_path, name):
+    (tmp_path / "r1.csv").write_text("8\n")
+    assert loaded(con, tmp_path / name, "a INT", b"1\n") == [("1",)]
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_what_the_command_prints_loads_back(con, warehouse, tmp_path, form):
+    con.execute(r"""CREATE TABLE t AS SELECT '\xff'::BLOB AS b, ['a' || chr(10) || '"b\', NULL] AS l,
+        {'s': 'ü' || chr(9)} AS s, MAP {1: ''} AS m, 1.10::DECIMAL(30,20) AS d, 9007199254740993 AS id,
+        'nan'::DOUBLE AS n, '' AS e, NULL::TEXT AS z,
+        TIMESTAMPTZ '2026-01-31 12:00:00.25+02' AS t, 'infinity'::DATE AS i; CREATE TABLE u AS FROM t LIMIT 0""")
+    path = tmp_path / f"out.{form}"
+    path.write_bytes(output("sql", warehouse, "--format", form, "-c", "FROM t", text=False))
+    con.execute("COPY u FROM ? (BINARY_FORMAT 'hex')", [str(path)])
+    assert rows(con, "SELECT COLUMNS(*)::TEXT FROM u") == rows(con, "SELECT COLUMNS(*)::TEXT FROM t")

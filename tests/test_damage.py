@@ -1,12 +1,14 @@
 """Each file of a table is damaged in turn. The answer is unchanged, or an error names the file."""
 
 import hashlib
+import io
 
+import fastavro
 import pyarrow.parquet as pq
 import pytest
 from support import model
 from support.corpus import Case
-from support.warehouses import KINDS, folder_of
+from support.warehouses import KINDS, folder_of, rows
 
 import lakewake
 
@@ -117,3 +119,106 @@ def test_a_flip_in_a_page_or_a_vector_that_we_wrote_changes_no_row(con, kind):
                 refused.add(file.name if file.name in str(error) else str(error))
         file.write_bytes(original)
     assert refused == {file.name for file in files}
+
+
+def written(con, kind):
+    con.execute(f"CREATE TABLE t {KINDS[kind]} AS SELECT range AS id, 'tea' AS item FROM range(5)")
+    con.execute("INSERT INTO t VALUES (5, 'jam'); DELETE FROM t WHERE id = 3")
+    con.execute("UPDATE t SET id = 9, item = 'a file of another size' WHERE id = 5")
+    return folder_of(con, "t")
+
+
+def every_commit(path):
+    return model.changes_by_commit(lakewake.open_table(path).changes("beginning", mode="commits"))
+
+
+def refused_after(damaged_files, path):
+    """Writes each (file, bytes) in turn. Returns the files that were refused; the others changed no row."""
+    expected, refused = every_commit(path), []
+    for file, damaged in damaged_files:
+        original = file.read_bytes()
+        file.write_bytes(damaged)
+        try:
+            assert every_commit(path) == expected, (file, damaged)
+        except lakewake.Error as error:
+            refused.append(file if file.name in str(error) else str(error))
+        file.write_bytes(original)
+    return refused
+
+
+def flips(files, step):
+    for file in files:
+        original = file.read_bytes()
+        for at in range(len(original) - 1, -1, -step):
+            yield file, original[:at] + bytes([original[at] ^ 1]) + original[at + 1 :]
+
+
+def test_a_flip_in_a_manifest_that_we_wrote_changes_no_row(con):
+    path = written(con, "iceberg-v3-mor")
+    files = sorted(path.rglob("*.avro"))
+    assert set(refused_after(flips(files, 17), path)) == set(files)
+
+
+def test_a_manifest_of_ours_that_lost_a_whole_block(con):
+    path = written(con, "iceberg-v3-mor")
+    files = {file: file.read_bytes() for file in sorted(path.rglob("*.avro"))}
+    headers = [(file, content[: content.index(content[-16:]) + 16]) for file, content in files.items()]
+    assert refused_after(headers, path) == list(files)
+
+
+def test_a_manifest_that_another_tool_encoded_anew_is_not_held_to_our_checksums(con):
+    path = written(con, "iceberg-v3-mor")
+
+    def encoded_anew(file):
+        reader, out = fastavro.reader(io.BytesIO(file.read_bytes())), io.BytesIO()
+        about = {key: text for key, text in reader.metadata.items() if not key.startswith("avro.")}
+        fastavro.writer(out, reader.writer_schema, list(reader), metadata=about)
+        return file, out.getvalue()
+
+    assert refused_after(map(encoded_anew, sorted(path.rglob("*.avro"))), path) == []
+
+
+@pytest.mark.parametrize("kind", ["delta-plain", "delta-mor"])
+def test_a_delta_commit_of_ours_that_is_cut_between_lines(con, kind):
+    path = written(con, kind)
+    commits = {file: file.read_bytes().splitlines(keepends=True) for file in sorted(path.rglob("*.json"))}
+    # A commit that only trades a file's deletion vector leaves the totals as they were.
+    cuts = [
+        (file, b"".join(lines[:kept]))
+        for file, lines in commits.items()
+        for kept in range(1, len(lines))
+        if kept > 1 or b"deletionVector" not in lines[-1]
+    ]
+    assert refused_after(cuts, path) == [file for file, _ in cuts]
+
+
+def test_a_damaged_delta_checksum_file_is_named_or_passed_over(con):
+    path = written(con, "delta-mor")
+    files = sorted(path.rglob("*.crc"))
+    assert len(files) == 4
+    assert refused_after([(file, damaged) for file in files for damaged in (b"", b"[]", b'{"numF')], path) == []
+    miscounted = [(file, file.read_bytes().replace(b'"numFiles":', b'"numFiles":1')) for file in files]
+    assert refused_after(miscounted, path) == files
+
+
+def test_nothing_is_written_or_removed_on_top_of_a_cut_delta_commit(con):
+    path = written(con, "delta-plain")
+    commit = max(path.rglob("*.json"))
+    commit.write_bytes(commit.read_bytes().splitlines(keepends=True)[0] + commit.read_bytes().splitlines()[1])
+    before = files_of(path)
+    for statement in ("INSERT INTO t VALUES (7, 'oil')", "VACUUM t RETAIN 1 VERSIONS"):
+        with pytest.raises(lakewake.FileError, match=commit.name):
+            con.execute(statement)
+    assert files_of(path) == before
+
+
+def test_a_lost_newest_delta_commit_shows_in_its_checksum_file(con):
+    path = written(con, "delta-plain")
+    commit = max(path.rglob("*.json"))
+    commit.unlink()
+    with pytest.warns(lakewake.LakewakeWarning, match=f"{commit.name}', is lost"):
+        assert rows(con, "SELECT max(id) FROM t") == [(5,)]
+    with pytest.raises(lakewake.Error, match="newest commit is lost"):
+        con.execute("INSERT INTO t VALUES (7, 'oil')")
+    commit.with_suffix(".crc").unlink()
+    assert rows(con, "INSERT INTO t VALUES (7, 'oil'); SELECT max(id) FROM t") == [(7,)]

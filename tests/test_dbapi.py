@@ -108,7 +108,9 @@ def test_wrong_calls_are_usage_errors(con, tmp_path):
         (lambda: con.execute("SELECT 1").fetchmany(-1), "`size` must be 0 or more"),
         (lambda: con.executemany("SELECT 1", None), "`parameter_sets` must be"),
         (lambda: con.register("big", {"n": [2**70]}), "The rows must be"),
-        (lambda: lakewake.connect(f"{tmp_path}/cut\0short"), "`warehouse` must be a path"),
+        (lambda: lakewake.connect(f"{tmp_path}/cut\0short"), "the character NUL"),
+        (lambda: lakewake.connect(f"file://{tmp_path}/cut%00short"), "the character NUL"),
+        (lambda: con.execute("COPY t FROM ?", [f"{tmp_path}/cut\0short"]), "the character NUL"),
     ):
         with pytest.raises(lakewake.UsageError, match=message):
             call()

@@ -73,3 +73,28 @@ def test_a_deletion_vector_that_declares_gigabytes(con):
 def test_long_and_deep_sql(con, sql, message):
     with pytest.raises(lakewake.Error, match=message):
         con.execute(sql())
+
+
+def test_a_manifest_that_goes_on_for_gigabytes(con):
+    con.execute("CREATE TABLE t AS SELECT 1 AS id")
+    manifest = next(folder_of(con, "t").rglob("*-m0.avro"))
+    os.truncate(manifest, 3 << 30)
+    assert manifest.name in refusal("changes", folder_of(con, "t"))
+
+
+@pytest.mark.parametrize("table_format", ["iceberg", "delta"])
+@pytest.mark.parametrize(("opening", "closing"), [("STRUCT(a ", ")"), ("MAP(INT, ", ")"), ("", "[]")])
+def test_the_deepest_type_works_and_a_deeper_one_is_never_stored(con, table_format, opening, closing):
+    def nested(levels):
+        return opening * levels + "INT" + closing * levels
+
+    con.execute(f"CREATE TABLE t (id INT, deep {nested(30)}) USING {table_format}; INSERT INTO t VALUES (1, NULL)")
+    for statement in ("ALTER TABLE t ADD COLUMN c {}", f"CREATE TABLE u (c {{}}) USING {table_format}"):
+        with pytest.raises(lakewake.Error, match="column 'c' nests deeper than the limit of 30"):
+            con.execute(statement.format(nested(31)))
+    assert con.execute("UPDATE t SET id = 2; FROM t").fetchall() == [(2, None)]
+    assert lakewake.open_table(folder_of(con, "t")).changes().read_all().num_rows == 2
+
+
+def test_a_deep_condition(pantry):
+    assert "limit of 1,000 levels" in refusal("changes", pantry.path, "--where", "NOT " * 5000 + "id = 1")

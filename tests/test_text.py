@@ -79,3 +79,46 @@ def test_an_export_for_excel_is_guarded_too(con, tmp_path):
     assert (tmp_path / "out.csv").read_text("utf-8-sig") == "note,_change_type\n'=cmd(),insert\n"
     assert files_in(folder_of(con, "t")) == before
     assert lakewake.open_table(folder_of(con, "t")).scan().read_all()["note"].to_pylist() == ["=cmd()"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "text"),
+    [
+        ("340282366920938463463374607431768211455::UHUGEINT", "340282366920938463463374607431768211455"),
+        ("TIMETZ '12:00:00+02'", "12:00:00+02"),
+        ("'101'::BIT", "101"),
+        ("-5::BIGNUM", "-5"),
+        ("'infinity'::DATE", "infinity"),
+        ("'-infinity'::TIMESTAMPTZ", "-infinity"),
+        ("[1, NULL]::INT[2]", "[1,null]"),
+        ("union_value(k := 'a')::UNION(j INT, k TEXT)", '{"k":"a"}'),
+        ("{'bits': ['01'::BIT]}", '{"bits":["01"]}'),
+    ],
+)
+def test_sqls_rarer_types_keep_their_meaning(expression, text):
+    printed = output("sql", "--format=csv", "-c", f"SELECT {expression} AS v FROM range(2) ORDER BY range")
+    assert list(csv.reader(io.StringIO(printed))) == [["v"], [text], [text]]
+
+
+def test_python_gets_them_as_text_too(con):
+    assert rows(con, "SELECT '101'::BIT, TIMETZ '12:00:00+02', 7") == [("101", "12:00:00+02", 7)]
+
+
+def test_json_loses_no_column_that_shares_a_name():
+    printed = output("sql", "--format=jsonl", "-c", "SELECT 1 AS a, 2 AS a, 3 AS a_1")
+    assert json.loads(printed) == {"a": 1, "a_2": 2, "a_1": 3}
+
+
+def test_json_cannot_reorder_a_terminals_text():
+    assert output("sql", "--format=jsonl", "-c", "SELECT 'a\u202eb' AS v") == '{"v":"a\\u202eb"}\n'
+
+
+def test_like_counts_characters(con):
+    con.execute('CREATE TABLE "表ü" (id INT); CREATE TABLE abcde (id INT)')
+    assert rows(con, "SHOW TABLES LIKE '__'") == [("表ü",)]
+
+
+@pytest.mark.parametrize("name", ["My", "my", '"My"', "public.my", 'main.public."My"'])
+def test_a_tasks_history_by_any_form_of_its_name(con, name):
+    con.execute('CREATE TASK "My" AS SELECT 1; CREATE TASK other AS SELECT 1; EXECUTE TASK "My"; EXECUTE TASK other')
+    assert rows(con, "SELECT name FROM task_history(task_name => ?)", name) == [("My",)]

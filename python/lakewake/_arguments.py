@@ -22,12 +22,9 @@ def text(name: str, value: object) -> str:
 
 def path(name: str, value: str | os.PathLike[str]) -> bytes:
     try:
-        encoded = os.fsencode(value)
+        return os.fsencode(value)
     except (TypeError, UnicodeError):
         raise _refuse(name, value, "a path") from None
-    if b"\0" in encoded:  # The system would take what stands before it for the whole path.
-        raise _refuse(name, value, "a path")
-    return encoded
 
 
 def integer(name: str, value: object, expected: str = "a whole number") -> int:

@@ -2,12 +2,19 @@
 // thread: a front end watches for Ctrl-C, and a worker watches its operation.
 #pragma once
 
+#include <chrono>
 #include <functional>
 
 namespace lakewake {
 
+// How often a thread that waits looks whether it should stop.
+constexpr std::chrono::milliseconds kInterruptInterval(25);
+
 // Throws Interrupted if this thread has been told to stop.
 void CheckInterrupt();
+
+// Throws Interrupted, without sleeping the rest, if this thread is told to stop meanwhile.
+void Sleep(std::chrono::nanoseconds duration);
 
 // While it lives, CheckInterrupt on this thread also asks `should_stop`.
 class InterruptScope {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 
 // Highway includes this file again for each target.
 #undef HWY_TARGET_INCLUDE

@@ -19,7 +19,7 @@
 #include <cmath>
 #include <utility>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"

@@ -26,11 +26,17 @@ void ParallelFor(int threads, size_t count, const std::function<void(size_t)>& b
 // As `changed.wait(lock, ready)`, but throws Interrupted if this thread is told to stop meanwhile.
 template <typename Predicate>
 void WaitUntil(std::condition_variable& changed, std::unique_lock<std::mutex>& lock, Predicate ready) {
-  while (!changed.wait_for(lock, std::chrono::milliseconds(25), ready)) {
+  while (!changed.wait_for(lock, kInterruptInterval, ready)) {
     lock.unlock();
     CheckInterrupt();
     lock.lock();
   }
+}
+
+// Waits for the mutex, and throws Interrupted if this thread is told to stop meanwhile.
+inline std::unique_lock<std::timed_mutex> WaitForLock(std::timed_mutex& mutex) {
+  while (!mutex.try_lock_for(kInterruptInterval)) CheckInterrupt();
+  return {mutex, std::adopt_lock};
 }
 
 }  // namespace lakewake

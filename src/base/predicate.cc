@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/types.h"
 
 namespace lakewake {

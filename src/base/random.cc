@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <random>
-#include <thread>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/interrupt.h"
 #include "lakewake/base/text.h"
 
@@ -23,9 +22,6 @@ std::string RandomUuid() {
   return FormatUuid(bytes);
 }
 
-void BackOff(int attempt) {
-  std::this_thread::sleep_for(std::chrono::microseconds(RandomBits() % (1000 << std::min(attempt, 6))));
-  CheckInterrupt();
-}
+void BackOff(int attempt) { Sleep(std::chrono::microseconds(RandomBits() % (1000 << std::min(attempt, 6)))); }
 
 }  // namespace lakewake

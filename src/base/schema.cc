@@ -113,6 +113,12 @@ Field Schema::Resolve(std::string_view name) const {
   throw Error(fmt::format("The table has no column '{}'. Choose from: {}.", name, Join(names, ", ")));
 }
 
+const Field* FindColumn(std::span<const Field> columns, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(columns, [name](const Field& column) { return EqualsIgnoringCase(column.name, name); });
+  return found == columns.end() ? nullptr : &*found;
+}
+
 std::shared_ptr<arrow::Schema> ToArrowSchema(std::span<const Field> columns) {
   return arrow::schema(ToArrowFields(columns));
 }

@@ -12,7 +12,7 @@
 
 namespace lakewake {
 
-// Types may nest this deep. The limit keeps recursion within the stack.
+// The types of a table that is read may nest this deep. The limit keeps recursion within the stack.
 constexpr int kMaxNesting = 100;
 
 // A column or a part of one: what it is read as, and how to find it in files written under any schema.
@@ -79,6 +79,9 @@ struct Schema {
   // "a.b" reaches into a struct. Throws an Error that lists the columns.
   Field Resolve(std::string_view name) const;
 };
+
+// The first with this name in any letter case, or null.
+const Field* FindColumn(std::span<const Field> columns, std::string_view name);
 
 // Every field is nullable: a required column is still null in the files from before it was added.
 std::shared_ptr<arrow::Schema> ToArrowSchema(std::span<const Field> columns);

@@ -15,10 +15,22 @@ char Lower(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<ch
 
 }  // namespace
 
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
 std::string Lowercase(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(), Lower);
   return lower;
+}
+
+std::string Uppercase(std::string_view text) {
+  std::string upper(text);
+  for (char& letter : upper) {
+    if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
+  }
+  return upper;
 }
 
 bool EqualsIgnoringCase(std::string_view a, std::string_view b) { return std::ranges::equal(a, b, {}, Lower, Lower); }
@@ -48,6 +60,12 @@ std::optional<int64_t> ParseInteger(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return number;
+}
+
+size_t ParseChoice(std::string_view name, std::string_view kind, std::initializer_list<std::string_view> choices) {
+  const auto* const found = std::ranges::find(choices, Lowercase(Trim(name)));
+  if (found != choices.end()) return found - choices.begin();
+  throw UsageError(fmt::format("There is no {} '{}'. Choose from: {}.", kind, name, fmt::join(choices, ", ")));
 }
 
 std::string ToHex(std::string_view bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,8 +11,11 @@ namespace lakewake {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-// These three know only ASCII's letters and spaces.
+std::string_view WithoutByteOrderMark(std::string_view text);
+
+// These four know only ASCII's letters and spaces.
 std::string Lowercase(std::string_view text);
+std::string Uppercase(std::string_view text);
 bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 std::string_view Trim(std::string_view text);
 
@@ -20,6 +24,9 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
 
 // The whole of `text` as a decimal number, or nothing.
 std::optional<int64_t> ParseInteger(std::string_view text);
+
+// The place of `name` among `choices`, in any letter case. Throws a UsageError that lists them, and calls it a `kind`.
+size_t ParseChoice(std::string_view name, std::string_view kind, std::initializer_list<std::string_view> choices);
 
 std::string ToHex(std::string_view bytes);
 // Throws MalformedData.

@@ -22,6 +22,18 @@ constexpr int64_t kYearsPerEra = 400;
 
 std::atomic<chrono::microseconds> clock_lead;
 
+struct Date {
+  int64_t year;
+  unsigned month;
+  unsigned day;
+};
+
+Date DateOf(int64_t days) {
+  const chrono::year_month_day date{chrono::sys_days(chrono::days(days % kDaysPerEra))};
+  return {static_cast<int>(date.year()) + days / kDaysPerEra * kYearsPerEra, static_cast<unsigned>(date.month()),
+          static_cast<unsigned>(date.day())};
+}
+
 class Scanner {
  public:
   explicit Scanner(std::string_view text) : rest_(text) {}
@@ -142,11 +154,14 @@ std::optional<Timestamp> ParseMoment(std::string_view text, Timestamp now) {
   return std::nullopt;
 }
 
+int64_t MonthsSince1970(int64_t days) {
+  const Date date = DateOf(days);
+  return (date.year - 1970) * 12 + date.month - 1;
+}
+
 std::string FormatDate(int64_t days) {
-  const chrono::year_month_day date{chrono::sys_days(chrono::days(days % kDaysPerEra))};
-  const int64_t year = static_cast<int>(date.year()) + days / kDaysPerEra * kYearsPerEra;
-  return fmt::format("{}{:04}-{:02}-{:02}", year < 0 ? "-" : "", std::abs(year), static_cast<unsigned>(date.month()),
-                     static_cast<unsigned>(date.day()));
+  const Date date = DateOf(days);
+  return fmt::format("{}{:04}-{:02}-{:02}", date.year < 0 ? "-" : "", std::abs(date.year), date.month, date.day);
 }
 
 std::string FormatTimeOfDay(int64_t units, int64_t units_per_second) {

@@ -33,6 +33,9 @@ std::optional<int64_t> ParseTimeOfDay(std::string_view text);
 // Reads what ParseDateTime does, and also "now" and "12 hours ago".
 std::optional<Timestamp> ParseMoment(std::string_view text, Timestamp now);
 
+// The whole months from January 1970 to a day that is counted from then.
+int64_t MonthsSince1970(int64_t days);
+
 std::string FormatDate(int64_t days);
 // Shows a fraction of a second only if there is one.
 std::string FormatTimeOfDay(int64_t units, int64_t units_per_second);

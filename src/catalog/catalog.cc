@@ -3,46 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
+#include "lakewake/catalog/catalog_format.h"
 #include "lakewake/catalog/entry_codec.h"
 #include "lakewake/storage/paths.h"
 
 namespace lakewake {
 namespace {
-
-// Namespaces and the warehouse's Iceberg tables are kept as Iceberg's JDBC catalog keeps them, under the catalog name
-// `lakewake`, so that PyIceberg and Spark can open the file. The rest is not theirs to change.
-constexpr int64_t kFormat = 1;
-constexpr std::array kTables = {
-    R"(CREATE TABLE IF NOT EXISTS iceberg_tables (
-         catalog_name VARCHAR(255) NOT NULL, table_namespace VARCHAR(255) NOT NULL, table_name VARCHAR(255) NOT NULL,
-         metadata_location VARCHAR(1000), previous_metadata_location VARCHAR(1000), iceberg_type VARCHAR(5),
-         PRIMARY KEY (catalog_name, table_namespace, table_name)))",
-    R"(CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
-         catalog_name VARCHAR(255) NOT NULL, namespace VARCHAR(255) NOT NULL, property_key VARCHAR(255),
-         property_value VARCHAR(1000), PRIMARY KEY (catalog_name, namespace, property_key)))",
-    R"(CREATE TABLE lakewake_entries (
-         namespace TEXT NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL, definition TEXT NOT NULL,
-         PRIMARY KEY (namespace, name)))",
-    "CREATE TABLE lakewake_table_options (id TEXT PRIMARY KEY, options TEXT NOT NULL)",
-    "CREATE TABLE lakewake_spare_folders (folder TEXT PRIMARY KEY, since_ms TEXT NOT NULL)",
-    R"(CREATE TABLE lakewake_tasks (
-         namespace TEXT NOT NULL, name TEXT NOT NULL, id TEXT NOT NULL, definition TEXT NOT NULL,
-         PRIMARY KEY (namespace, name)))",
-    R"(CREATE TABLE lakewake_task_runs (
-         id TEXT PRIMARY KEY, graph_run TEXT NOT NULL, started_ms BIGINT NOT NULL, run TEXT NOT NULL))",
-    "CREATE INDEX lakewake_task_runs_by_time ON lakewake_task_runs (started_ms)",
-    "CREATE TABLE lakewake_attachments (name TEXT PRIMARY KEY, settings TEXT NOT NULL)",
-    "CREATE TABLE lakewake_principals (name TEXT PRIMARY KEY, kind TEXT NOT NULL, password_hash TEXT NOT NULL)",
-    R"(CREATE TABLE lakewake_grants (
-         object TEXT NOT NULL, privilege TEXT NOT NULL, grantee TEXT NOT NULL,
-         PRIMARY KEY (object, privilege, grantee)))",
-    "CREATE TABLE lakewake_warehouse (first_folder TEXT NOT NULL, location TEXT NOT NULL)",
-};
 
 std::string PrepareFolder(const std::string& typed) {
   const std::string folder = NormalizeLocation(typed);
@@ -64,40 +34,6 @@ std::string Moved(const std::string& path, const std::string& from, const std::s
 
 }  // namespace
 
-std::vector<std::string> CatalogState::SchemasOf(const std::string& database) const {
-  if (IsAttached(database)) return attached->Schemas(database);
-  std::vector<std::string> schemas;
-  for (const Namespace& known : namespaces) {
-    if (known.database == database && !known.schema.empty()) schemas.push_back(known.schema);
-  }
-  return schemas;
-}
-
-const CatalogEntry* CatalogState::Find(const Namespace& parent, const std::string& name) const {
-  if (IsAttached(parent.database)) {
-    const CatalogEntry& entry = attached->EntryFor(parent, name);
-    return attached->Load(entry) ? &entry : nullptr;
-  }
-  const auto found = entries.find({parent, name});
-  return found == entries.end() ? nullptr : &found->second;
-}
-
-const CatalogEntry* CatalogState::FindById(const std::string& id) const {
-  if (const CatalogEntry* entry = attached ? attached->FindById(id) : nullptr) return entry;
-  const auto found = std::ranges::find_if(entries, [&id](const auto& named) { return named.second.id == id; });
-  return found == entries.end() ? nullptr : &found->second;
-}
-
-std::vector<const CatalogEntry*> CatalogState::In(const Namespace& parent) const {
-  std::vector<const CatalogEntry*> inside;
-  if (IsAttached(parent.database)) {
-    for (const std::string& name : attached->Tables(parent)) inside.push_back(&attached->EntryFor(parent, name));
-  }
-  for (auto at = entries.lower_bound({parent, ""}); at != entries.end() && at->first.first == parent; ++at)
-    inside.push_back(&at->second);
-  return inside;
-}
-
 Catalog::Catalog(const WarehouseAddress& address, CatalogConnections connections)
     : connections_(std::make_shared<CatalogConnections>(std::move(connections))) {
   const std::string given = address.location.empty() ? "" : NormalizeLocation(address.location);
@@ -117,11 +53,7 @@ Catalog::Catalog(const WarehouseAddress& address, CatalogConnections connections
       if (database_->Format() == 0) Create(given == folder_ ? "" : given, is_postgres);
     });
   }
-  if (const int64_t format = database_->Format(); format != kFormat) {
-    throw UnsupportedError(
-        fmt::format("The catalog '{}' has format {}, and this release reads format {}. Upgrade lakewake.",
-                    database_->name(), format, kFormat));
-  }
+  RequireKnownFormat(*database_);
   const Database::Row stored = database_->Run("SELECT max(first_folder), max(location) FROM lakewake_warehouse").at(0);
   first_folder_ = stored[0];
   location_ = stored[1].empty() ? folder_ : RealPath(stored[1]);
@@ -135,12 +67,7 @@ void Catalog::Create(const std::string& location, bool is_postgres) {
     throw UsageError(fmt::format(
         "There is no warehouse in '{}' yet. To make one, give the location for its tables, such as s3://bucket/lake.",
         database_->name()));
-  for (const char* table : kTables) database_->Run(table);
-  if (is_postgres) {
-    database_->Run("ALTER TABLE lakewake_task_runs ADD COLUMN rowid BIGSERIAL");  // SQLite has one by itself.
-    database_->Run("ALTER TABLE iceberg_tables ADD COLUMN IF NOT EXISTS iceberg_type VARCHAR(5)");
-  }
-  database_->SetFormat(kFormat);
+  CreateCatalogTables(*database_, is_postgres);
   database_->Run("INSERT INTO lakewake_warehouse VALUES (?, ?)", {folder_, location});
   Add({DefaultNamespace().database, ""});
   Add(DefaultNamespace());

@@ -5,38 +5,18 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "lakewake/catalog/attachments.h"
+#include "lakewake/catalog/catalog_state.h"
 #include "lakewake/catalog/database.h"
 #include "lakewake/catalog/entry.h"
 #include "lakewake/catalog/grants.h"
 #include "lakewake/catalog/lease.h"
 
 namespace lakewake {
-
-// Everything in a catalog at one moment. Names here are exact, and their letter case is the caller's business.
-struct CatalogState {
-  std::set<Namespace> namespaces;
-  std::map<std::pair<Namespace, std::string>, CatalogEntry> entries;
-
-  AccessList access;
-  std::shared_ptr<Attachments> attached;  // Null if no catalog is. `namespaces` has their databases, but no schemas.
-
-  bool IsAttached(const std::string& database) const { return attached && attached->Find(database) != nullptr; }
-  std::vector<std::string> SchemasOf(const std::string& database) const;
-
-  // These give null, or nothing, for what is not there.
-  const CatalogEntry* Find(const Namespace& parent, const std::string& name) const;
-  const CatalogEntry* FindById(const std::string& id) const;
-  std::vector<const CatalogEntry*> In(const Namespace& parent) const;
-};
-
-using CatalogStatePtr = std::shared_ptr<const CatalogState>;
 
 struct WarehouseAddress {
   std::optional<std::string> catalog;  // A folder or a Postgres URI. Without one, the catalog lives in memory.

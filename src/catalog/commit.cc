@@ -165,7 +165,7 @@ class Landing {
   }
 
   void Tidy(const PreparedCommit& prepared) const {
-    if (prepared.tidy) BestEffort([&] { prepared.tidy(lease_.OldestOther().began); });
+    BestEffort([&] { prepared.tidy(lease_.OldestOther().began); });
   }
 
   Warehouse& warehouse_;

@@ -38,65 +38,63 @@ class HeldStream : public arrow::io::OutputStream {
   std::string held_;
 };
 
-class ParquetWriter : public ResultWriter {
+// `Writer` is Arrow's for Parquet or for its own format.
+template <typename Writer>
+class BinaryWriter : public ResultWriter {
  public:
-  ParquetWriter(const arrow::Schema& schema, OutputFile& out) : stream_(std::make_shared<HeldStream>(out)) {
-    const auto properties =
-        parquet::WriterProperties::Builder().compression(arrow::Compression::ZSTD)->enable_page_checksum()->build();
-    writer_ = Unwrap(parquet::arrow::FileWriter::Open(schema, arrow::default_memory_pool(), stream_, properties));
+  BinaryWriter(std::shared_ptr<HeldStream> stream, std::shared_ptr<Writer> writer)
+      : stream_(std::move(stream)), writer_(std::move(writer)) {}
+
+  void Write(const BatchPtr& batch) override {
+    Check(writer_->WriteRecordBatch(*batch));
+    stream_->Drain();
   }
+
+  void Finish() override {
+    Check(writer_->Close());
+    stream_->Drain();
+  }
+
+ protected:
+  Writer& writer() const { return *writer_; }
+
+ private:
+  std::shared_ptr<HeldStream> stream_;
+  std::shared_ptr<Writer> writer_;
+};
+
+class GroupedWriter : public BinaryWriter<parquet::arrow::FileWriter> {
+ public:
+  using BinaryWriter::BinaryWriter;
 
   void Write(const BatchPtr& batch) override {
     if (group_bytes_ >= kRowGroupBytes) {
-      Check(writer_->NewBufferedRowGroup());
+      Check(writer().NewBufferedRowGroup());
       group_bytes_ = 0;
     }
-    Check(writer_->WriteRecordBatch(*batch));
     group_bytes_ += arrow::util::TotalBufferSize(*batch);
-    stream_->Drain();
-  }
-
-  void Finish() override {
-    Check(writer_->Close());
-    stream_->Drain();
+    BinaryWriter::Write(batch);
   }
 
  private:
-  std::shared_ptr<HeldStream> stream_;
-  std::unique_ptr<parquet::arrow::FileWriter> writer_;
   int64_t group_bytes_ = 0;
-};
-
-class ArrowWriter : public ResultWriter {
- public:
-  ArrowWriter(const SchemaPtr& schema, OutputFile& out)
-      : stream_(std::make_shared<HeldStream>(out)),
-        writer_(Unwrap(out.replaces_file() ? arrow::ipc::MakeFileWriter(stream_, schema)
-                                           : arrow::ipc::MakeStreamWriter(stream_, schema))) {}
-
-  void Write(const BatchPtr& batch) override {
-    Check(writer_->WriteRecordBatch(*batch));
-    stream_->Drain();
-  }
-
-  void Finish() override {
-    Check(writer_->Close());
-    stream_->Drain();
-  }
-
- private:
-  std::shared_ptr<HeldStream> stream_;
-  std::shared_ptr<arrow::ipc::RecordBatchWriter> writer_;
 };
 
 }  // namespace
 
 std::unique_ptr<ResultWriter> MakeParquetWriter(const SchemaPtr& schema, OutputFile& out) {
-  return std::make_unique<ParquetWriter>(*schema, out);
+  const auto stream = std::make_shared<HeldStream>(out);
+  const auto properties =
+      parquet::WriterProperties::Builder().compression(arrow::Compression::ZSTD)->enable_page_checksum()->build();
+  return std::make_unique<GroupedWriter>(
+      stream, Unwrap(parquet::arrow::FileWriter::Open(*schema, arrow::default_memory_pool(), stream, properties)));
 }
 
 std::unique_ptr<ResultWriter> MakeArrowWriter(const SchemaPtr& schema, OutputFile& out) {
-  return std::make_unique<ArrowWriter>(schema, out);
+  const auto stream = std::make_shared<HeldStream>(out);
+  return std::make_unique<BinaryWriter<arrow::ipc::RecordBatchWriter>>(
+      stream, Unwrap(out.replaces_file() ? arrow::ipc::MakeFileWriter(stream, schema)
+                                         : arrow::ipc::MakeStreamWriter(stream, schema)));
 }
 
 }  // namespace lakewake::cli

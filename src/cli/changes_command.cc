@@ -7,6 +7,7 @@
 #include "lakewake/catalog/warehouse.h"
 #include "lakewake/cli/commands.h"
 #include "lakewake/cli/diff_writer.h"
+#include "lakewake/cli/opening.h"
 #include "lakewake/cli/progress_bar.h"
 #include "lakewake/cli/terminal.h"
 #include "lakewake/sql/where.h"
@@ -43,12 +44,6 @@ void PrintStatistics(Counters counters, int64_t rows_returned, std::chrono::stea
   }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   PrintNote(text + fmt::format("{:<27}{:.3f}\n", "seconds", elapsed.count()));
-}
-
-TablePtr OpenAndWarn(const Arguments& arguments) {
-  TablePtr table = TableOpener(arguments.table, arguments.catalog)();
-  std::ranges::for_each(table->warnings(), PrintWarning);
-  return table;
 }
 
 void ShowChanges(const Arguments& arguments) {

@@ -7,10 +7,6 @@
 
 #include "lakewake/cli/arguments.h"
 
-namespace lakewake {
-class Warehouse;
-}  // namespace lakewake
-
 namespace lakewake::cli {
 
 void ShowHistory(const Arguments& arguments);
@@ -24,11 +20,5 @@ void TellSqlStory(const std::vector<std::pair<std::string, std::string>>& steps)
 void ShowDemo(const std::string& table);
 
 void PrintStatistics(Counters counters, int64_t rows_returned, std::chrono::steady_clock::time_point start);
-
-// Opens the table and prints its warnings.
-TablePtr OpenAndWarn(const Arguments& arguments);
-
-// The warehouse that the arguments name, with their catalog attached.
-std::shared_ptr<Warehouse> OpenWarehouse(const Arguments& arguments, bool may_create);
 
 }  // namespace lakewake::cli

@@ -16,9 +16,9 @@ constexpr size_t kLinesToMeasure = 1000;
 // A cell that is wider than this overhangs, and does not pad every other row.
 constexpr size_t kWidestColumn = 160;
 
-class TableWriter : public ResultWriter {
+class GridWriter : public ResultWriter {
  public:
-  TableWriter(const arrow::Schema& schema, OutputFile& out, std::string_view null_text)
+  GridWriter(const arrow::Schema& schema, OutputFile& out, std::string_view null_text)
       : grid_(ColumnsFor(schema, schema.num_fields()), out), null_(grid_.MakeCell(null_text, Style::kDim)) {
     grid_.AddTitles();
   }
@@ -104,11 +104,11 @@ std::string CellText(const arrow::Array& array, int64_t row) {
 }
 
 std::unique_ptr<ResultWriter> MakeTableWriter(const SchemaPtr& schema, OutputFile& out) {
-  return std::make_unique<TableWriter>(*schema, out, "NULL");
+  return std::make_unique<GridWriter>(*schema, out, "NULL");
 }
 
 std::unique_ptr<ResultWriter> MakeListingWriter(const SchemaPtr& schema, OutputFile& out) {
-  return std::make_unique<TableWriter>(*schema, out, "");
+  return std::make_unique<GridWriter>(*schema, out, "");
 }
 
 }  // namespace lakewake::cli

@@ -6,6 +6,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/base/types.h"
 #include "lakewake/cli/commands.h"
+#include "lakewake/cli/opening.h"
 #include "lakewake/cli/terminal.h"
 
 namespace lakewake::cli {

@@ -10,6 +10,7 @@
 
 #include "lakewake/base/text.h"
 #include "lakewake/cli/commands.h"
+#include "lakewake/cli/opening.h"
 #include "lakewake/cli/signals.h"
 #include "lakewake/cli/terminal.h"
 #include "lakewake/pipelines/follow.h"

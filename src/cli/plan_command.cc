@@ -7,6 +7,7 @@
 #include "lakewake/cli/commands.h"
 #include "lakewake/cli/diff_writer.h"
 #include "lakewake/cli/grid.h"
+#include "lakewake/cli/opening.h"
 #include "lakewake/cli/value_text.h"
 #include "lakewake/storage/paths.h"
 

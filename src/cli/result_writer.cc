@@ -26,9 +26,7 @@ constexpr auto kFormats = std::to_array<KnownFormat>({{"table", ".txt", MakeTabl
 }  // namespace
 
 Format ParseFormat(std::string_view name) {
-  const auto* const found = std::ranges::find(kFormats, Lowercase(name), &KnownFormat::name);
-  if (found != kFormats.end()) return static_cast<Format>(found - kFormats.begin());
-  throw UsageError(fmt::format("There is no format '{}'. Choose from: table, csv, jsonl, parquet, arrow.", name));
+  return static_cast<Format>(ParseChoice(name, "format", {"table", "csv", "jsonl", "parquet", "arrow"}));
 }
 
 Format FormatOfFile(std::string_view path) {

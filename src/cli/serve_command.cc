@@ -5,6 +5,7 @@
 #include "lakewake/base/memory.h"
 #include "lakewake/cli/commands.h"
 #include "lakewake/cli/main.h"
+#include "lakewake/cli/opening.h"
 #include "lakewake/cli/terminal.h"
 #include "lakewake/server/server.h"
 

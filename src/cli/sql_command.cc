@@ -17,6 +17,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/cli/commands.h"
 #include "lakewake/cli/line_editor.h"
+#include "lakewake/cli/opening.h"
 #include "lakewake/cli/signals.h"
 #include "lakewake/cli/terminal.h"
 #include "lakewake/pipelines/session.h"
@@ -41,11 +42,13 @@ std::string ReadScript(const std::string& path) {
   } catch (const std::system_error& error) {
     throw Error(fmt::format("Cannot read '{}': {}.", path, error.code().message()));
   }
-  std::string clean;
+  if (std::ssize(text) > sql::Script::kMostBytes) return text;  // Script refuses it.
+  size_t kept = 0;
   for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '\r' || text[at + 1] != '\n') clean += text[at];
+    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at];
   }
-  return clean;
+  text.resize(kept);
+  return text;
 }
 
 sql::Parameters ToParameters(const std::map<std::string, std::string>& values) {
@@ -162,18 +165,6 @@ class Runner {
 };
 
 }  // namespace
-
-std::shared_ptr<Warehouse> OpenWarehouse(const Arguments& arguments, bool may_create) {
-  if (!may_create && !IsPostgresUri(arguments.warehouse.value())) {
-    const std::string folder = NormalizeLocation(arguments.warehouse.value());
-    if (!LocalStorage()->Stat(JoinPath(folder, "catalog.db")))
-      throw Error(fmt::format("There is no warehouse at '{}'. Check the path.", folder));
-  }
-  auto warehouse = std::make_shared<Warehouse>(WarehouseAddress{arguments.warehouse, arguments.location});
-  if (arguments.catalog)
-    sql::Session(warehouse).ExecuteAll("ATTACH " + sql::QuoteString(*arguments.catalog) + " (TYPE iceberg)", {});
-  return warehouse;
-}
 
 void RunSql(const Arguments& arguments) {
   const bool is_shell = !arguments.sql && !arguments.sql_file && isatty(STDIN_FILENO) == 1;

@@ -6,20 +6,14 @@
 #include <array>
 #include <clocale>
 #include <cstdio>
-#include <cstdlib>
 #include <cwchar>
 
+#include "lakewake/base/settings.h"
 #include "lakewake/base/text.h"
 #include "lakewake/base/utf8.h"
 
 namespace lakewake::cli {
 namespace {
-
-// Control codes, and the marks that reorder text or break lines.
-bool Steers(char32_t code) {
-  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-         (code >= 0x2066 && code <= 0x2069);
-}
 
 size_t WidthOf(char32_t code) {
   if (code < 0x300) return 1;
@@ -31,11 +25,6 @@ size_t WidthOf(char32_t code) {
   return width < 0 ? 1 : width;
 }
 
-std::string_view Setting(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): lakewake never sets a variable.
-  return value != nullptr ? value : "";
-}
-
 void PrintLabelled(std::string_view label, Style style, std::string_view message) {
   PrintNote(
       fmt::format("{} {}\n", Styled(label, style, WantsColour(isatty(STDERR_FILENO) == 1)), PrintableLines(message)));
@@ -43,7 +32,9 @@ void PrintLabelled(std::string_view label, Style style, std::string_view message
 
 }  // namespace
 
-bool WantsColour(bool is_terminal) { return is_terminal && Setting("NO_COLOR").empty() && Setting("TERM") != "dumb"; }
+bool WantsColour(bool is_terminal) {
+  return is_terminal && Environment({"NO_COLOR"}).empty() && Environment({"TERM"}) != "dumb";
+}
 
 std::string Styled(std::string_view text, Style style, bool colour) {
   constexpr std::array kCodes = {0, 2, 1, 31, 32, 33, 36};
@@ -100,5 +91,10 @@ void PrintNote(std::string_view text) { (void)std::fwrite(text.data(), 1, text.s
 void PrintWarning(std::string_view message) { PrintLabelled("warning:", Style::kYellow, message); }
 
 void PrintError(std::string_view message) { PrintLabelled("error:", Style::kRed, message); }
+
+bool Steers(char32_t code) {
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
 
 }  // namespace lakewake::cli

@@ -13,6 +13,9 @@ bool WantsColour(bool is_terminal);
 
 std::string Styled(std::string_view text, Style style, bool colour);
 
+// Control codes, and the marks that reorder text or break lines.
+bool Steers(char32_t code);
+
 // Writes control characters and bytes that are not UTF-8 as escapes, so that data cannot steer a terminal.
 std::string Printable(std::string_view text);
 

@@ -3,6 +3,7 @@
 #include <arrow/type_traits.h>
 
 #include <algorithm>
+#include <set>
 
 #include "lakewake/base/text.h"
 #include "lakewake/cli/result_writer.h"
@@ -87,9 +88,15 @@ class CsvWriter : public ResultWriter {
 class JsonlWriter : public ResultWriter {
  public:
   JsonlWriter(const arrow::Schema& schema, OutputFile& out) : out_(out) {
-    for (const auto& field : schema.fields()) {
+    const std::vector<std::string> names = schema.field_names();
+    std::set<std::string> taken(names.begin(), names.end());
+    for (auto own = names.begin(); own != names.end(); ++own) {
+      // Readers keep only one of the members that share a name.
+      std::string name = *own;
+      for (int copy = 1; std::find(names.begin(), own, *own) != own && !taken.insert(name).second; ++copy)
+        name = *own + '_' + std::to_string(copy);
       std::string label = labels_.empty() ? "" : ",";
-      AppendJsonString(field->name(), label);
+      AppendJsonString(name, label);
       labels_.push_back(label + ':');
     }
   }

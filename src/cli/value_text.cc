@@ -11,11 +11,13 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <limits>
 
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 #include "lakewake/base/types.h"
 #include "lakewake/base/utf8.h"
+#include "lakewake/cli/terminal.h"
 
 namespace lakewake::cli {
 namespace {
@@ -23,7 +25,7 @@ namespace {
 using arrow::Type;
 
 template <typename T>
-T ValueAt(const arrow::Array& array, int64_t row) {
+T NumberAt(const arrow::Array& array, int64_t row) {
   return array.data()->GetValues<T>(1)[row];
 }
 
@@ -58,15 +60,24 @@ void AppendDecimal(const arrow::Array& array, int64_t row, std::string& out) {
   out += digits;
 }
 
+// SQL keeps its infinite dates and times as the largest number and its negative.
+template <typename Units>
+bool AppendIfInfinite(Units units, std::string& out) {
+  constexpr Units kInfinity = std::numeric_limits<Units>::max();
+  if (units != kInfinity && units != -kInfinity) return false;
+  out += units < 0 ? "-infinity" : "infinity";
+  return true;
+}
+
 void AppendTimestamp(const arrow::Array& array, int64_t row, std::string& out) {
+  if (AppendIfInfinite(NumberAt<int64_t>(array, row), out)) return;
   const auto& type = static_cast<const arrow::TimestampType&>(*array.type());
-  out += FormatDateTime(ValueAt<int64_t>(array, row), UnitsPerSecond(type), 'T');
+  out += FormatDateTime(NumberAt<int64_t>(array, row), UnitsPerSecond(type), 'T');
   if (!type.timezone().empty()) out += 'Z';
 }
 
 // As ISO 8601 writes a duration.
 void AppendInterval(const arrow::MonthDayNanoIntervalArray& array, int64_t row, std::string& out) {
-  constexpr int64_t kNanosPerSecond = 1'000'000'000;
   const auto [months, days, nanos] = array.GetValue(row);
   out += 'P';
   if (months != 0) out += fmt::format("{}M", months);
@@ -88,29 +99,43 @@ void AppendStruct(const arrow::StructArray& structs, int64_t row, std::string& o
   out += '}';
 }
 
-void AppendList(const arrow::ListArray& lists, int64_t row, std::string& out) {
-  const auto* maps = lists.type_id() == Type::MAP ? static_cast<const arrow::MapArray*>(&lists) : nullptr;
-  out += maps != nullptr ? '{' : '[';
+template <typename Lists>
+void AppendList(const Lists& lists, int64_t row, std::string& out) {
+  out += '[';
   for (int64_t at = lists.value_offset(row); at < lists.value_offset(row + 1); ++at) {
     if (at > lists.value_offset(row)) out += ',';
-    if (maps != nullptr) {
-      std::string key;
-      AppendText(*maps->keys(), at, key);
-      AppendJsonString(key, out);
-      out += ':';
-    }
-    AppendJson(maps != nullptr ? *maps->items() : *lists.values(), at, out);
+    AppendJson(*lists.values(), at, out);
   }
-  out += maps != nullptr ? '}' : ']';
+  out += ']';
+}
+
+void AppendMap(const arrow::MapArray& maps, int64_t row, std::string& out) {
+  out += '{';
+  for (int64_t at = maps.value_offset(row); at < maps.value_offset(row + 1); ++at) {
+    if (at > maps.value_offset(row)) out += ',';
+    std::string key;
+    AppendText(*maps.keys(), at, key);
+    AppendJsonString(key, out);
+    AppendJson(*maps.items(), at, out += ':');
+  }
+  out += '}';
+}
+
+// As a struct of the one member that it holds.
+void AppendUnion(const arrow::SparseUnionArray& unions, int64_t row, std::string& out) {
+  const int member = unions.child_id(row);
+  AppendJsonString(unions.type()->field(member)->name(), out += '{');
+  AppendJson(*unions.field(member), row, out += ':');
+  out += '}';
 }
 
 bool IsBareInJson(const arrow::Array& array, int64_t row) {
   const Type::type id = array.type_id();
-  if (id == Type::FLOAT) return std::isfinite(ValueAt<float>(array, row));
-  if (id == Type::DOUBLE) return std::isfinite(ValueAt<double>(array, row));
+  if (id == Type::FLOAT) return std::isfinite(NumberAt<float>(array, row));
+  if (id == Type::DOUBLE) return std::isfinite(NumberAt<double>(array, row));
   // SQL's sums and counts come as decimals without a fraction, which JSON holds exactly.
   if (id == Type::DECIMAL128) return DecimalScale(*array.type()) == 0;
-  return id == Type::BOOL || arrow::is_integer(id) || id == Type::STRUCT || id == Type::LIST || id == Type::MAP;
+  return id == Type::BOOL || arrow::is_integer(id) || arrow::is_nested(id);
 }
 
 }  // namespace
@@ -118,15 +143,17 @@ bool IsBareInJson(const arrow::Array& array, int64_t row) {
 void AppendText(const arrow::Array& array, int64_t row, std::string& out) {
   switch (array.type_id()) {
     case Type::BOOL: out += static_cast<const arrow::BooleanArray&>(array).Value(row) ? "true" : "false"; break;
-    case Type::INT8: AppendInteger(ValueAt<int8_t>(array, row), out); break;
-    case Type::INT16: AppendInteger(ValueAt<int16_t>(array, row), out); break;
-    case Type::INT32: AppendInteger(ValueAt<int32_t>(array, row), out); break;
-    case Type::INT64: AppendInteger(ValueAt<int64_t>(array, row), out); break;
-    case Type::FLOAT: AppendReal(ValueAt<float>(array, row), out); break;
-    case Type::DOUBLE: AppendReal(ValueAt<double>(array, row), out); break;
+    case Type::INT8: AppendInteger(NumberAt<int8_t>(array, row), out); break;
+    case Type::INT16: AppendInteger(NumberAt<int16_t>(array, row), out); break;
+    case Type::INT32: AppendInteger(NumberAt<int32_t>(array, row), out); break;
+    case Type::INT64: AppendInteger(NumberAt<int64_t>(array, row), out); break;
+    case Type::FLOAT: AppendReal(NumberAt<float>(array, row), out); break;
+    case Type::DOUBLE: AppendReal(NumberAt<double>(array, row), out); break;
     case Type::DECIMAL128: AppendDecimal(array, row, out); break;
-    case Type::DATE32: out += FormatDate(ValueAt<int32_t>(array, row)); break;
-    case Type::TIME64: out += FormatTimeOfDay(ValueAt<int64_t>(array, row), UnitsPerSecond(*array.type())); break;
+    case Type::DATE32:
+      if (!AppendIfInfinite(NumberAt<int32_t>(array, row), out)) out += FormatDate(NumberAt<int32_t>(array, row));
+      break;
+    case Type::TIME64: out += FormatTimeOfDay(NumberAt<int64_t>(array, row), UnitsPerSecond(*array.type())); break;
     case Type::TIMESTAMP: AppendTimestamp(array, row, out); break;
     case Type::INTERVAL_MONTH_DAY_NANO:
       AppendInterval(static_cast<const arrow::MonthDayNanoIntervalArray&>(array), row, out);
@@ -137,8 +164,10 @@ void AppendText(const arrow::Array& array, int64_t row, std::string& out) {
       out += ToHex(static_cast<const arrow::FixedSizeBinaryArray&>(array).GetView(row));
       break;
     case Type::STRUCT: AppendStruct(static_cast<const arrow::StructArray&>(array), row, out); break;
-    case Type::LIST:
-    case Type::MAP: AppendList(static_cast<const arrow::ListArray&>(array), row, out); break;
+    case Type::LIST: AppendList(static_cast<const arrow::ListArray&>(array), row, out); break;
+    case Type::FIXED_SIZE_LIST: AppendList(static_cast<const arrow::FixedSizeListArray&>(array), row, out); break;
+    case Type::MAP: AppendMap(static_cast<const arrow::MapArray&>(array), row, out); break;
+    case Type::SPARSE_UNION: AppendUnion(static_cast<const arrow::SparseUnionArray&>(array), row, out); break;
     case Type::DICTIONARY: {
       const auto& coded = static_cast<const arrow::DictionaryArray&>(array);
       AppendText(*coded.dictionary(), coded.GetValueIndex(row), out);
@@ -170,8 +199,7 @@ void AppendJsonString(std::string_view text, std::string& out) {
       out += {'\\', text[0]};
     } else if (next.code == '\n') {
       out += "\\n";
-    } else if (next.code < 0x20 || (next.code >= 0x7f && next.code < 0xa0) || next.code == 0x2028 ||
-               next.code == 0x2029) {
+    } else if ((next.code < ' ' || next.code > '~') && Steers(next.code)) {
       fmt::format_to(std::back_inserter(out), "\\u{:04x}", static_cast<uint32_t>(next.code));
     } else {
       out += text.substr(0, next.size);

@@ -31,17 +31,11 @@ LineageUse ChooseLineage(Identity identity, bool has_key) {
 }  // namespace
 
 Identity ParseIdentity(std::string_view name) {
-  if (EqualsIgnoringCase(name, "auto")) return Identity::kAuto;
-  if (EqualsIgnoringCase(name, "key")) return Identity::kKey;
-  if (EqualsIgnoringCase(name, "lineage")) return Identity::kLineage;
-  if (EqualsIgnoringCase(name, "value")) return Identity::kValue;
-  throw UsageError(fmt::format("There is no identity '{}'. Choose from: auto, key, lineage, value.", name));
+  return static_cast<Identity>(ParseChoice(name, "identity", {"auto", "key", "lineage", "value"}));
 }
 
 SchemaChoice ParseSchemaChoice(std::string_view name) {
-  if (EqualsIgnoringCase(name, "current")) return SchemaChoice::kCurrent;
-  if (EqualsIgnoringCase(name, "version")) return SchemaChoice::kVersion;
-  throw UsageError(fmt::format("There is no schema '{}'. Choose from: current, version.", name));
+  return static_cast<SchemaChoice>(ParseChoice(name, "schema", {"current", "version"}));
 }
 
 Query PrepareChanges(const TablePtr& table, const ChangeOptions& options) {

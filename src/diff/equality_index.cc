@@ -61,7 +61,7 @@ void EqualityIndex::Load(std::span<const ChangeTask* const> tasks, Storage& stor
   for (const ChangeTask* task : tasks) {
     for (const DeleteSet* set : {&task->picking(), &task->hiding()}) {
       for (const DeleteFilePtr& file : *set) {
-        if (file->kind != DeleteFile::Kind::kEquality || files_.contains(file->path)) continue;
+        if (!IsEquality(file) || files_.contains(file->path)) continue;
         files_.emplace(file->path, Loaded{&KeysFor(*file), static_cast<uint32_t>(files_.size())});
         unread.push_back(file.get());
       }
@@ -95,7 +95,7 @@ void EqualityIndex::Load(std::span<const ChangeTask* const> tasks, Storage& stor
 std::vector<EqualityIndex::Selection> EqualityIndex::Select(const DeleteSet& deletes) const {
   std::vector<Selection> selections;
   for (const DeleteFilePtr& file : deletes) {
-    if (file->kind != DeleteFile::Kind::kEquality) continue;
+    if (!IsEquality(file)) continue;
     const Loaded loaded = files_.at(file->path);
     auto selection = std::ranges::find(selections, loaded.keys, &Selection::keys);
     if (selection == selections.end())

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <utility>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/parallel.h"
 #include "lakewake/diff/backlog.h"
 #include "lakewake/diff/netting.h"
@@ -28,7 +28,7 @@ void Append(std::string& bytes, std::span<const T> items) {
   bytes.append(reinterpret_cast<const char*>(items.data()), items.size_bytes());
 }
 
-void AppendNumber(std::string& bytes, uint64_t number) { Append<uint64_t>(bytes, {&number, 1}); }
+void AppendNumber(std::string& bytes, uint64_t number) { bytes += LittleEndianBytes(number); }
 
 template <typename T>
 std::vector<T> ItemsIn(std::string_view bytes) {
@@ -57,17 +57,12 @@ class Stage {
     LoadDeletes(workspace_, sources);
     RunQueue queue(workspace_, layout_, std::move(sources));
     std::mutex mutex;
-    RunJobs(workspace_.threads, [&]() -> Job {
-      std::optional<Block> next = queue.NextBlock();
-      if (!next) return {};
-      return [&, block = std::make_shared<Block>(*std::move(next))] {
-        const Selection rows = block->Select();
-        if (rows && rows->empty()) return;
-        const Job keep = read(*block, AsPicks(rows));
-        const std::lock_guard lock(mutex);
-        keep();
-      };
-    });
+    const std::function<void(Block&, RowPicks)> handle = [&](Block& block, RowPicks picks) {
+      const Job keep = read(block, picks);
+      const std::lock_guard lock(mutex);
+      keep();
+    };
+    RunJobs(workspace_.threads, [&] { return queue.NextJob(handle); });
   }
 
   // The parcel in which the next bytes for `target` go.

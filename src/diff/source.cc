@@ -291,8 +291,7 @@ Run RunQueue::Next() {
   return run;
 }
 
-std::optional<Block> RunQueue::NextBlock() {
-  if (done()) return std::nullopt;
+Block RunQueue::NextBlock() {
   FetchAhead();
   Block block = runs_.front().Next();
   if (runs_.front().done()) runs_.pop_front();

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -122,10 +123,18 @@ class RunQueue {
   bool done();
   // The queue must not be done, and then neither is the run.
   Run Next();
-  // The next block of the first run that has one left.
-  std::optional<Block> NextBlock();
+  // A job that calls `handle` with the next block and its rows, unless it has none. Empty if the queue is done.
+  template <typename Result>
+  std::function<Result()> NextJob(const std::function<Result(Block&, RowPicks)>& handle) {
+    if (done()) return {};
+    return [&handle, block = std::make_shared<Block>(NextBlock())] {
+      const Selection rows = block->Select();
+      return rows && rows->empty() ? Result() : handle(*block, AsPicks(rows));
+    };
+  }
 
  private:
+  Block NextBlock();
   void FetchAhead();
 
   Workspace& workspace_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lakewake/storage/storage.h"
+#include "lakewake/storage/wrappers.h"
 
 namespace lakewake {
 

@@ -125,14 +125,7 @@ class StepDiff {
   void ForEachBlock(std::vector<Source> sources, const std::function<ChangeRows(Block&, RowPicks)>& handle) {
     if (sources.empty()) return;
     RunQueue queue(workspace_, layout_, std::move(sources));
-    sink_.Produce([&]() -> ChangeJob {
-      std::optional<Block> next = queue.NextBlock();
-      if (!next) return {};
-      return [&handle, block = std::make_shared<Block>(*std::move(next))] {
-        const Selection rows = block->Select();
-        return rows && rows->empty() ? ChangeRows() : handle(*block, AsPicks(rows));
-      };
-    });
+    sink_.Produce([&] { return queue.NextJob(handle); });
   }
 
   void Stream(std::vector<Source> sources) {

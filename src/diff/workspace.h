@@ -7,6 +7,7 @@
 #include "lakewake/diff/equality_index.h"
 #include "lakewake/diff/statistics.h"
 #include "lakewake/plan/deleted_positions.h"
+#include "lakewake/storage/wrappers.h"
 
 namespace lakewake {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <new>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/files/compression.h"
 
 namespace lakewake {

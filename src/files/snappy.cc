@@ -8,7 +8,7 @@
 #include <cstring>
 #include <utility>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 
 namespace lakewake {
 namespace {

@@ -71,6 +71,9 @@ using DataFilePtr = std::shared_ptr<const DataFile>;
 using DeleteFilePtr = std::shared_ptr<const DeleteFile>;
 using DeleteSet = std::vector<DeleteFilePtr>;
 
+inline bool IsEquality(const DeleteFilePtr& file) { return file->kind == DeleteFile::Kind::kEquality; }
+inline bool HasEquality(const DeleteSet& deletes) { return std::ranges::any_of(deletes, IsEquality); }
+
 struct LiveFile {
   DataFilePtr file;
   DeleteSet deletes;

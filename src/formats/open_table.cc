@@ -15,6 +15,7 @@
 #include "lakewake/formats/iceberg/metadata_text.h"
 #include "lakewake/formats/table.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/storage/wrappers.h"
 
 namespace lakewake {
 

@@ -13,6 +13,7 @@
 #include "lakewake/base/error.h"
 #include "lakewake/base/time.h"
 #include "lakewake/formats/data_file.h"
+#include "lakewake/formats/properties.h"
 #include "lakewake/storage/storage.h"
 
 namespace lakewake {
@@ -63,8 +64,6 @@ struct ChangeFiles {
   std::vector<DataFilePtr> files;
   Field change_type;
 };
-
-using Properties = std::map<std::string, std::string>;
 
 class TableWriter;
 

@@ -3,9 +3,26 @@
 #include <arrow/type.h>
 #include <fmt/format.h>
 
-#include "lakewake/base/text.h"
+#include <algorithm>
 
 namespace lakewake {
+
+namespace {
+
+int DepthOf(const Field& field) {
+  int depth = 0;
+  for (const Field& child : field.children) depth = std::max(depth, DepthOf(child) + 1);
+  return depth;
+}
+
+}  // namespace
+
+void RequireShallow(const Field& column) {
+  constexpr int kDeepest = 30;  // Arrow passes on 64 levels, and a map takes two.
+  if (DepthOf(column) > kDeepest)
+    throw UnsupportedError(fmt::format("The type of column '{}' nests deeper than the limit of {} levels. Flatten it.",
+                                       column.name, kDeepest));
+}
 
 void RequireWritable(const std::vector<Field>& columns, const std::string& location) {
   for (const Field& field : columns) {
@@ -17,25 +34,6 @@ void RequireWritable(const std::vector<Field>& columns, const std::string& locat
     }
     RequireWritable(field.children, location);
   }
-}
-
-std::string TextProperty(const Properties& properties, const std::string& key, const std::string& otherwise) {
-  const auto found = properties.find(key);
-  return found == properties.end() ? otherwise : found->second;
-}
-
-int64_t NumberProperty(const Properties& properties, const std::string& key, int64_t otherwise) {
-  if (!properties.contains(key)) return otherwise;
-  if (const auto number = ParseInteger(Trim(properties.at(key))); number >= 0) return *number;
-  throw Error(
-      fmt::format("The table property '{}' is '{}', and must be a whole number, 0 or more.", key, properties.at(key)));
-}
-
-bool FlagProperty(const Properties& properties, const std::string& key, bool otherwise) {
-  if (!properties.contains(key)) return otherwise;
-  const std::string text = Lowercase(Trim(properties.at(key)));
-  if (text == "true" || text == "false") return text == "true";
-  throw Error(fmt::format("The table property '{}' is '{}', and must be 'true' or 'false'.", key, properties.at(key)));
 }
 
 }  // namespace lakewake

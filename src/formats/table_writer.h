@@ -147,12 +147,10 @@ class TableWriter {
 std::unique_ptr<TableWriter> NewTable(const StoragePtr& storage, const std::string& location,
                                       const TableDefinition& definition);
 
+// Throws UnsupportedError if the type of a new column nests too deep for the readers of the table.
+void RequireShallow(const Field& column);
+
 // Throws UnsupportedError if a column, or a field inside one, is of a type that lakewake only reads.
 void RequireWritable(const std::vector<Field>& columns, const std::string& location);
-
-// A property that holds a number or a boolean. Throws Error, naming it, for any other value.
-int64_t NumberProperty(const Properties& properties, const std::string& key, int64_t otherwise);
-bool FlagProperty(const Properties& properties, const std::string& key, bool otherwise = false);
-std::string TextProperty(const Properties& properties, const std::string& key, const std::string& otherwise = "");
 
 }  // namespace lakewake

@@ -8,10 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <chrono>
 #include <variant>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 #include "lakewake/base/types.h"
@@ -64,13 +63,6 @@ Literal Truncate(const Literal& value, const arrow::DataType& type, int32_t widt
   // The lowest values wrap around, as they do in other engines.
   const auto rounded = static_cast<int64_t>(static_cast<uint64_t>(FloorDivide(value.integer(), width)) * width);
   return {type.id() == Type::INT32 ? static_cast<int32_t>(rounded) : rounded};
-}
-
-int64_t MonthsSince1970(int64_t days) {
-  constexpr int64_t kDaysPer400Years = 146'097;
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(days % kDaysPer400Years))};
-  return (days / kDaysPer400Years * 400 + static_cast<int>(date.year()) - 1970) * 12 +
-         static_cast<unsigned>(date.month()) - 1;
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <chrono>
 #include <string_view>
-#include <thread>
 #include <vector>
 
 #include "lakewake/base/error.h"
@@ -94,9 +93,7 @@ void CatchUp(const TablePtr& table, ChangeOptions options, Position& position, c
 // A table that is slow to open is asked less often.
 void Pause(Clock::duration opening) {
   constexpr std::chrono::milliseconds kShortest(200);
-  for (const auto end = Clock::now() + std::max<Clock::duration>(kShortest, 4 * opening); Clock::now() < end;
-       CheckInterrupt())
-    std::this_thread::sleep_for(kShortest / 4);
+  Sleep(std::max<Clock::duration>(kShortest, 4 * opening));
 }
 
 }  // namespace

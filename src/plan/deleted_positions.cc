@@ -10,7 +10,7 @@ namespace lakewake {
 PositionSet DeletedPositions::In(const DataFile& file, const DeleteSet& deletes) {
   PositionSet positions;
   for (const DeleteFilePtr& source : deletes) {
-    if (source->kind == DeleteFile::Kind::kEquality) continue;
+    if (IsEquality(source)) continue;
     if (source->kind != DeleteFile::Kind::kPositions) {
       positions |= ReadVector(*source);
       continue;

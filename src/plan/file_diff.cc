@@ -36,9 +36,7 @@ void DiffDeletes(const LiveFile& before, const LiveFile& after, DeletedPositions
   const bool replaces = !added.empty() && !removed.empty();
   const auto has_effect = [&](const DeleteSet& these, const DeleteSet& others) {
     if (!replaces) return !these.empty();
-    const auto by_equality = [](const DeleteFilePtr& one) { return one->kind == DeleteFile::Kind::kEquality; };
-    return std::ranges::any_of(these, by_equality) ||
-           !positions.In(*after.file, these).IsSubsetOf(positions.In(*after.file, others));
+    return HasEquality(these) || !positions.In(*after.file, these).IsSubsetOf(positions.In(*after.file, others));
   };
   if (has_effect(added, before.deletes))
     tasks.push_back({Kind::kDeletedRows, before.file, std::move(added), before.deletes, {}});

@@ -17,6 +17,7 @@
 #include "lakewake/base/interrupt.h"
 #include "lakewake/base/text.h"
 #include "lakewake/plan/file_diff.h"
+#include "lakewake/plan/grouping.h"
 #include "lakewake/plan/readability.h"
 
 namespace lakewake {
@@ -29,10 +30,7 @@ int64_t BytesToRead(const Step& step) {
   return bytes;
 }
 
-bool AddsEqualityDeletes(const ChangeTask& task) {
-  return std::ranges::any_of(task.picking(),
-                             [](const auto& file) { return file->kind == DeleteFile::Kind::kEquality; });
-}
+bool AddsEqualityDeletes(const ChangeTask& task) { return HasEquality(task.picking()); }
 
 bool HasRowIds(const std::vector<ChangeTask>& tasks) {
   return std::ranges::all_of(tasks, [](const ChangeTask& task) { return task.file->first_row_id.has_value(); });
@@ -107,9 +105,7 @@ class Planner {
     }
     const Path path = is_one_commit ? Path{true, from, {}, {to}} : FindPath(table_, {from, to});
     ChooseTasks(step, path);
-    const bool has_both_signs = std::ranges::any_of(step.tasks, &ChangeTask::adds_rows) &&
-                                !std::ranges::all_of(step.tasks, &ChangeTask::adds_rows);
-    const bool could_gain = has_both_signs || (is_one_commit && options_.use_change_files && !step.tasks.empty());
+    const bool could_gain = HasBothSigns(step) || (is_one_commit && options_.use_change_files && !step.tasks.empty());
     if (could_gain && from && path.is_connected && path.undone.empty() && step.by_lineage == step.trusts_row_versions) {
       if (auto detour = PlanDetour(step, path.commits)) return *std::move(detour);
     }
@@ -219,10 +215,7 @@ class Planner {
 }  // namespace
 
 Mode ParseMode(std::string_view name) {
-  if (EqualsIgnoringCase(name, "net")) return Mode::kNet;
-  if (EqualsIgnoringCase(name, "commits")) return Mode::kCommits;
-  if (EqualsIgnoringCase(name, "appends")) return Mode::kAppends;
-  throw UsageError(fmt::format("There is no mode '{}'. Choose from: net, commits, appends.", name));
+  return static_cast<Mode>(ParseChoice(name, "mode", {"net", "commits", "appends"}));
 }
 
 Plan PlanChanges(const Table& table, Range range, const PlanOptions& options) {

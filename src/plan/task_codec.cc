@@ -10,7 +10,7 @@
 
 #include <type_traits>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 
 namespace lakewake {
 namespace {

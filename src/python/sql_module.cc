@@ -11,6 +11,7 @@
 
 #include "lakewake/pipelines/session.h"
 #include "lakewake/python/bridge.h"
+#include "lakewake/storage/wrappers.h"
 
 namespace lakewake::python {
 

@@ -7,6 +7,7 @@
 
 #include "lakewake/base/interrupt.h"
 #include "lakewake/base/memory.h"
+#include "lakewake/base/parallel.h"
 #include "lakewake/base/random.h"
 #include "lakewake/base/text.h"
 
@@ -18,23 +19,16 @@ constexpr size_t kMostPrepared = 1000;
 // Clients take messages of 16 MB, and some of only 4.
 constexpr int64_t kBatchBytes = 2 * kMiB;
 
-bool EndsTransaction(const std::string& text, std::initializer_list<std::string_view> words) {
+bool RollsBack(const std::string& text) {
   const sql::Script script(text);
-  return !script.statements().empty() &&
-         std::ranges::any_of(words, [&](std::string_view word) { return script.statements()[0][0].Is(word); });
+  return !script.statements().empty() && script.statements()[0][0].IsOneOf({"ROLLBACK", "ABORT"});
 }
 
 // Drivers bind by position, so names go with the values in the order of their first use, unless the values have them.
 sql::Parameters ToParameters(const std::string& text, const BatchPtr& row) {
   if (!row) return {};
-  std::vector<std::string> names;
-  const sql::Script script(text);
-  for (const std::vector<sql::Token>& statement : script.statements()) {
-    for (const sql::Token& token : statement) {
-      if (token.kind != sql::Token::Kind::kParameter || ParseInteger(sql::LabelOf(token))) continue;
-      if (std::ranges::count(names, sql::LabelOf(token)) == 0) names.push_back(sql::LabelOf(token));
-    }
-  }
+  std::vector<std::string> names = sql::Script(text).ParameterLabels();
+  std::erase_if(names, [](const std::string& label) { return ParseInteger(label).has_value(); });
   if (names.empty()) return {row, nullptr};
   const bool is_named =
       std::ranges::any_of(names, [&row](const std::string& name) { return row->GetColumnByName(name) != nullptr; });
@@ -95,8 +89,7 @@ void Client::Close() {
 }
 
 void Client::Serve(const std::function<void()>& call) {
-  std::unique_lock turn(turn_, std::defer_lock);
-  while (!turn.try_lock_for(std::chrono::milliseconds(25))) CheckInterrupt();
+  const auto turn = WaitForLock(turn_);
   last_call_ = Clock::now();
   if (!session_) Open();
   call();
@@ -183,7 +176,7 @@ std::unique_ptr<Client::Running> Client::Start(const std::string& text, const Ba
   Watch(*running, [&] {
     Admit(text);
     // What follows a lost transaction must not commit by itself.
-    if (!why_rolled_back_.empty() && !EndsTransaction(text, {"ROLLBACK", "ABORT"}))
+    if (!why_rolled_back_.empty() && !RollsBack(text))
       throw ConflictError(
           fmt::format("The transaction was rolled back, because {}. ROLLBACK, and run it again.", why_rolled_back_));
     why_rolled_back_.clear();

@@ -23,7 +23,11 @@ Access::Access(CatalogStatePtr state, Login login, bool has_own_names)
       state_(std::move(state)),
       login_(std::move(login)),
       has_own_names_(has_own_names),
-      roles_(state_->access.RolesOf(login_.user)) {}
+      roles_(state_->access.RolesOf(login_.user)) {
+  for (const auto& [name, entry] : state_->entries) {
+    if (!entry.options.side_table.empty()) side_table_targets_[entry.options.side_table] = &entry;
+  }
+}
 
 Access Access::Renewed(Catalog& catalog) const {
   return is_administrator_ ? *this : Access(catalog.State(), login_, has_own_names_);
@@ -52,20 +56,14 @@ bool Access::Holds(Privilege privilege, const Securable& object) const {
       return true;
   }
   // Whoever may apply changes to a table may use the side table in which they are remembered.
-  return std::ranges::any_of(state_->entries, [&](const auto& named) {
-    const CatalogEntry& target = named.second;
-    const auto holds = [&](Privilege needed) { return Holds(needed, target); };
-    if (target.options.side_table != object.id) return false;
-    return privilege == Privilege::kOwn
-               ? holds(privilege)
-               : std::ranges::all_of(
-                     std::array{Privilege::kSelect, Privilege::kInsert, Privilege::kUpdate, Privilege::kDelete}, holds);
-  });
+  const auto target = side_table_targets_.find(object.id);
+  if (target == side_table_targets_.end()) return false;
+  const auto holds = [&](Privilege needed) { return Holds(needed, *target->second); };
+  return privilege == Privilege::kOwn ? holds(privilege) : std::ranges::all_of(kRowPrivileges, holds);
 }
 
 bool Access::MaySee(const Securable& object) const {
-  return std::ranges::any_of(std::array{Privilege::kSelect, Privilege::kInsert, Privilege::kUpdate, Privilege::kDelete},
-                             [&](Privilege privilege) { return Holds(privilege, object); });
+  return std::ranges::any_of(kRowPrivileges, [&](Privilege privilege) { return Holds(privilege, object); });
 }
 
 bool Access::MaySeeInto(const Namespace& place) const {
@@ -83,8 +81,7 @@ bool Access::MaySeeInto(const Namespace& place) const {
 
 void Access::Require(Privilege privilege, const Securable& object) const {
   if (Holds(privilege, object)) return;
-  std::string word = kPrivilegeNames.at(static_cast<size_t>(privilege));
-  for (char& letter : word) letter = static_cast<char>(letter - 'a' + 'A');
+  const std::string word = Uppercase(kPrivilegeNames.at(static_cast<size_t>(privilege)));
   const std::string who = user() == kNobody ? "An owner that was dropped" : "'" + user() + "'";
   throw AccessError(
       fmt::format("Access denied: {}{} lacks {} on the {} {}. Ask its owner for a grant.{}", who,

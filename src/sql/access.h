@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -16,6 +17,9 @@ enum class Privilege : uint8_t { kSelect, kInsert, kUpdate, kDelete, kCreate, kO
 
 // As the catalog stores them, in that order.
 constexpr std::array<const char*, 6> kPrivilegeNames = {"select", "insert", "update", "delete", "create", kOwnership};
+
+inline constexpr std::array kRowPrivileges = {Privilege::kSelect, Privilege::kInsert, Privilege::kUpdate,
+                                              Privilege::kDelete};
 
 // Someone other than the administrator: a server's client, or a task's owner.
 struct Login {
@@ -81,6 +85,7 @@ class Access {
   bool has_own_names_ = false;
   bool is_lent_ = false;  // By a view's owner.
   std::set<std::string> roles_;
+  std::map<std::string, const CatalogEntry*> side_table_targets_;  // By the side table's id.
 };
 
 // Nothing if that is the administrator.

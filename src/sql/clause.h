@@ -51,7 +51,6 @@ Relation BindTarget(StatementContext& context, const std::string& name);
 // `t FOR INCREMENTAL BETWEEN SNAPSHOT first AND SNAPSHOT last`
 Relation BindIncremental(StatementContext& context, const NamedTable& source, const std::string& first,
                          const std::string& last);
-std::string NotASnapshotId(std::string_view text);
 
 // The changes with the columns of a CHANGES clause.
 Relation WithMetadataColumns(std::string description, Query changes);

@@ -7,6 +7,7 @@
 
 #include "lakewake/base/text.h"
 #include "lakewake/sql/lockdown.h"
+#include "lakewake/sql/result_types.h"
 #include "lakewake/sql/sql_error.h"
 
 namespace lakewake::sql {
@@ -56,6 +57,7 @@ Engine::Engine(const std::optional<Login>& login) : is_locked_(login.has_value()
   connection_->Query("SET TimeZone = 'UTC'")->ThrowIfError();
   if (login) LockDown(*this, *login);
   RegisterFunctions(*this);
+  RegisterResultCasts(duckdb::DBConfig::GetConfig(client()));
 }
 
 Engine& Engine::Of(duckdb::ClientContext& context) {

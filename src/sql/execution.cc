@@ -13,6 +13,7 @@
 #include "lakewake/base/interrupt.h"
 #include "lakewake/base/text.h"
 #include "lakewake/sql/arrow_chunks.h"
+#include "lakewake/sql/result_types.h"
 #include "lakewake/sql/sql_error.h"
 
 namespace lakewake::sql {
@@ -179,8 +180,8 @@ std::vector<std::pair<std::string, duckdb::LogicalType>> BindColumns(Engine& eng
 
 Description DescribeQuery(Engine& engine, const Script& script, Tokens tokens) {
   const Rewritten rewritten = engine.Rewrite(script, tokens);
-  const auto to_arrow = [&engine](const duckdb::vector<duckdb::LogicalType>& types,
-                                  const duckdb::vector<std::string>& names) {
+  const auto to_arrow = [&engine](duckdb::vector<duckdb::LogicalType> types, const duckdb::vector<std::string>& names) {
+    for (duckdb::LogicalType& type : types) type = ResultType(type);
     ArrowSchema exported{};
     duckdb::ClientProperties properties = engine.client().GetClientProperties();
     duckdb::ArrowConverter::ToArrowSchema(&exported, types, names, properties);

@@ -36,6 +36,7 @@ class Host {
       : engine_(engine), script_(std::move(script)), parameters_(parameters) {}
 
   StatementContext& context() const;
+  Catalog& catalog() const { return context().transaction().warehouse().catalog(); }
 
   // Runs a statement in DuckDB. A query's rows stream, and anything else has finished when this returns.
   std::shared_ptr<Result> Run(Tokens statement) const;

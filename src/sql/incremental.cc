@@ -2,12 +2,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <unordered_set>
 
 #include "lakewake/base/text.h"
 #include "lakewake/plan/deleted_positions.h"
 #include "lakewake/sql/clause.h"
 #include "lakewake/sql/reshaping.h"
+#include "lakewake/sql/rewriter.h"
 #include "lakewake/sql/sql_error.h"
 
 namespace lakewake::sql {
@@ -39,7 +41,7 @@ void RequireAncestor(const NamedTable& source, Range range) {
 // The rule that defines this dialect: position deletes count only against files that were added inside the range.
 // Returns whether any row was left out.
 bool DropOlderPositionDeletes(const Table& table, Plan& plan) {
-  const auto is_positional = [](const DeleteFilePtr& file) { return file->kind != DeleteFile::Kind::kEquality; };
+  const auto is_positional = std::not_fn(IsEquality);
   std::optional<std::unordered_set<std::string>> older_files;
   DeletedPositions positions(table.storage());
   bool dropped = false;

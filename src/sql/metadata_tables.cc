@@ -33,8 +33,7 @@ BatchPtr Files(const std::vector<LiveFile>& files) {
   for (const LiveFile& live : files) {
     add(kData, *live.file);
     for (const DeleteFilePtr& file : live.deletes) {
-      if (listed.insert(file->Identity()).second)
-        add(file->kind == DeleteFile::Kind::kEquality ? kEquality : kPositions, *file);
+      if (listed.insert(file->Identity()).second) add(IsEquality(file) ? kEquality : kPositions, *file);
     }
   }
   return MakeBatch({arrow::field("content", arrow::int32()), arrow::field("file_path", arrow::utf8()),

@@ -37,7 +37,8 @@ int64_t Relation::EstimatedRows() const {
   for (const BatchPtr& batch : fixed_rows) rows += batch->num_rows();
   if (!query) return rows;
   for (const Step& step : query->plan.steps) {
-    for (const ChangeTask& task : step.tasks) rows += task.file->rows.value_or(task.file->size_bytes / kUsualRowBytes);
+    for (const ChangeTask& task : step.tasks)
+      rows += PlausibleSize(task.file->rows.value_or(task.file->size_bytes / kUsualRowBytes));
   }
   return (query->mode ? rows / kUsualRowsPerChange : rows) + 1;
 }

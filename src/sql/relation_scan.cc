@@ -12,6 +12,7 @@
 #include <chrono>
 
 #include "lakewake/base/interrupt.h"
+#include "lakewake/base/parallel.h"
 #include "lakewake/base/text.h"
 #include "lakewake/sql/arrow_chunks.h"
 #include "lakewake/sql/engine.h"
@@ -142,14 +143,13 @@ void ScanChunk(ClientContext& context, duckdb::TableFunctionInput& input, duckdb
   auto& own = input.local_state->Cast<ThreadScan>();
   while (!own.chunks.Next(output)) {
     const InterruptScope scope([&context] { return context.IsInterrupted(); });
-    std::unique_lock lock(shared.mutex, std::defer_lock);
+
     const BatchPtr batch = shared.statement->Guard([&] {
       // The thread that waits here may be the only one that hears of Ctrl-C, and the next batch may be minutes away.
-      while (!lock.try_lock_for(std::chrono::milliseconds(25))) CheckInterrupt();
+      const auto lock = WaitForLock(shared.mutex);
+      own.batch_index = shared.batches++;
       return shared.reader.Next();
     });
-    own.batch_index = shared.batches++;
-    lock.unlock();
     if (!batch) return;
     own.chunks.Start(*batch);
   }

@@ -7,7 +7,6 @@
 #include <variant>
 
 #include "lakewake/base/text.h"
-#include "lakewake/sql/clause.h"
 
 namespace lakewake::sql {
 namespace {
@@ -21,19 +20,13 @@ struct Span {
 };
 using Piece = std::variant<std::string, Span>;
 
-bool IsOneOf(const Token& token, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&token](std::string_view word) { return token.Is(word); });
-}
-
 bool SeesPoint(const TokenCursor& cursor) {
   return (cursor.Sees("AT (") || cursor.Sees("BEFORE (")) && cursor.Peek(3).Is("=>");
 }
 
 bool SeesClause(const TokenCursor& cursor) {
-  constexpr std::array kOpenings = {"FOR INCREMENTAL", "FOR VERSION",     "FOR TIMESTAMP AS",
-                                    "VERSION AS OF",   "TIMESTAMP AS OF", "CHANGES ( INFORMATION"};
-  return SeesPoint(cursor) ||
-         std::ranges::any_of(kOpenings, [&cursor](const char* words) { return cursor.Sees(words); });
+  return SeesPoint(cursor) || cursor.SeesAny({"FOR INCREMENTAL", "FOR VERSION", "FOR TIMESTAMP AS", "VERSION AS OF",
+                                              "TIMESTAMP AS OF", "CHANGES ( INFORMATION"});
 }
 
 class Rewriter {
@@ -60,8 +53,8 @@ class Rewriter {
   size_t CopyFrom(size_t at) {
     const Token& first = tokens_[at];
     const bool follows_dot = at > 0 && tokens_[at - 1].Is(".");
-    const bool starts_source = at > 0 && IsOneOf(tokens_[at - 1], {"FROM", "JOIN", ",", "(", "USING", "PIVOT",
-                                                                   "UNPIVOT", "TABLE", "DESCRIBE", "SUMMARIZE"});
+    const bool starts_source = at > 0 && tokens_[at - 1].IsOneOf({"FROM", "JOIN", ",", "(", "USING", "PIVOT", "UNPIVOT",
+                                                                  "TABLE", "DESCRIBE", "SUMMARIZE"});
     if (const TokenCursor cursor(script_, tokens_, at); SeesPoint(cursor) || cursor.Sees("FOR INCREMENTAL BETWEEN")) {
       script_.Fail(first, "This clause must follow the name of a table. A subquery or a function has no versions.");
     }
@@ -70,8 +63,7 @@ class Rewriter {
       TokenCursor cursor(script_, tokens_, at);
       const Name name = TakeName(cursor);
       if (starts_source && RewriteClause(first, name, cursor)) return cursor.position();
-      if (at == 0 || !IsOneOf(tokens_[at - 1], {"FROM", "JOIN"}))
-        at += 2 * NeedlessQualifiers(name, cursor.Sees(". *"));
+      if (at == 0 || !tokens_[at - 1].IsOneOf({"FROM", "JOIN"})) at += 2 * NeedlessQualifiers(name, cursor.Sees(". *"));
     }
     out_.Copy(script_, tokens_[at]);
     return at + 1;
@@ -83,7 +75,7 @@ class Rewriter {
     const Token& word = cursor.Peek();
     if (cursor.Sees("INFORMATION_SCHEMA . TASK_HISTORY (")) return at + 2;
     if (!cursor.Peek(1).Is("(")) return at;
-    if (word.Is("TABLE") && at > 0 && IsOneOf(tokens_[at - 1], {"FROM", "JOIN", ","})) {
+    if (word.Is("TABLE") && at > 0 && tokens_[at - 1].IsOneOf({"FROM", "JOIN", ","})) {
       TokenCursor call(script_, tokens_, at + 2);
       call.SkipToClosing();
       CopySpan({at + 2, call.position() - 1});
@@ -94,9 +86,8 @@ class Rewriter {
       out_.Add(word.Is("IFF") ? " if" : " DECIMAL", word);
       return at + 1;
     }
-    const bool drops_brackets =
-        IsOneOf(word, {"CURRENT_TIMESTAMP", "CURRENT_TIME", "TIMESTAMP_NTZ", "TIMESTAMP_LTZ"}) &&
-        cursor.Peek(has_number ? 3 : 2).Is(")");
+    const bool drops_brackets = word.IsOneOf({"CURRENT_TIMESTAMP", "CURRENT_TIME", "TIMESTAMP_NTZ", "TIMESTAMP_LTZ"}) &&
+                                cursor.Peek(has_number ? 3 : 2).Is(")");
     if (!drops_brackets) return at;
     out_.Copy(script_, word);
     return at + (has_number ? 4 : 3);
@@ -164,10 +155,10 @@ class Rewriter {
       arguments.insert(arguments.end(), {"END", "VERSION", ParseSnapshot(cursor)});
     } else if (cursor.Accept("CHANGES")) {
       cursor.Expect("( INFORMATION =>");
-      if (!IsOneOf(cursor.Peek(), {"DEFAULT", "APPEND_ONLY"})) cursor.Fail("DEFAULT or APPEND_ONLY");
+      if (!cursor.Peek().IsOneOf({"DEFAULT", "APPEND_ONLY"})) cursor.Fail("DEFAULT or APPEND_ONLY");
       arguments = {cursor.Next().Is("DEFAULT") ? "CHANGES" : "APPEND_ONLY"};
       cursor.Expect(")");
-      if (!IsOneOf(cursor.Peek(), {"AT", "BEFORE"})) cursor.Fail("AT or BEFORE, which says where the changes start");
+      if (!cursor.Peek().IsOneOf({"AT", "BEFORE"})) cursor.Fail("AT or BEFORE, which says where the changes start");
       ParsePoint(cursor, arguments);
       if (cursor.Sees("END (")) ParsePoint(cursor, arguments);
     } else if (SeesPoint(cursor)) {
@@ -188,7 +179,7 @@ class Rewriter {
     const auto take_word = [&] { arguments.emplace_back(std::string(cursor.Next().text)); };
     take_word();
     cursor.Expect("(");
-    if (!IsOneOf(cursor.Peek(), {"TIMESTAMP", "OFFSET", "VERSION", "STREAM"}))
+    if (!cursor.Peek().IsOneOf({"TIMESTAMP", "OFFSET", "VERSION", "STREAM"}))
       cursor.Fail("TIMESTAMP, OFFSET, VERSION or STREAM");
     take_word();
     cursor.Expect("=>");

@@ -51,4 +51,7 @@ struct RewriteContext {
 // `tokens` end with one of the kind kEnd. Throws StatementError for a malformed clause.
 Rewritten Rewrite(const Script& script, std::span<const Token> tokens, const RewriteContext& context);
 
+// What to say of a bound of FOR INCREMENTAL that is no number.
+std::string NotASnapshotId(std::string_view text);
+
 }  // namespace lakewake::sql

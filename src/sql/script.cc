@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "lakewake/base/text.h"
 #include "lakewake/sql/sql_error.h"
@@ -51,9 +52,7 @@ size_t QuotedLength(std::string_view rest, size_t opening, bool has_escapes) {
   return kUnclosed;
 }
 
-bool EndsValue(const Token& token) {
-  return token.kind != Kind::kSymbol || token.Is(")") || token.Is("]") || token.Is("}");
-}
+bool EndsValue(const Token& token) { return token.kind != Kind::kSymbol || token.IsOneOf({")", "]", "}"}); }
 
 // A colon also makes slices, structs and aliases: a[x:y], a[:y], {'k':v}, total:a+b.
 bool ColonStartsParameter(const std::vector<Token>& before, size_t offset) {
@@ -95,13 +94,17 @@ bool IsInsideBlock(const std::vector<Token>& tokens) {
   const size_t kind = tokens.size() > 3 && tokens[1].Is("OR") ? 3 : 1;
   if (tokens.size() <= kind || !tokens[kind].Is("TASK") || (!tokens[0].Is("CREATE") && !tokens[0].Is("ALTER")))
     return false;
-  const auto opening =
-      std::ranges::adjacent_find(tokens, [](const Token& a, const Token& b) { return a.Is("AS") && b.Is("BEGIN"); });
+  // Only a block holds a semicolon, and nothing before its last one matters.
+  auto opening = std::find_if(tokens.rbegin(), tokens.rend(), [](const Token& token) { return token.Is(";"); }).base();
+  if (opening == tokens.end()) return true;
+  if (opening == tokens.begin())
+    opening =
+        std::ranges::adjacent_find(tokens, [](const Token& a, const Token& b) { return a.Is("AS") && b.Is("BEGIN"); });
   if (opening == tokens.end()) return false;
   int64_t cases = 0;
   for (auto token = opening; token + 1 != tokens.end(); ++token) {
     if (token->Is("CASE")) ++cases;
-    if (token->Is(";") || (token->Is("END") && cases > 0)) cases = token->Is(";") ? 0 : cases - 1;
+    if (token->Is("END") && cases > 0) --cases;
   }
   return !tokens.back().Is("END") || cases > 0;
 }
@@ -116,6 +119,10 @@ std::string Quote(std::string_view text, char quote) {
 
 bool Token::Is(std::string_view word) const {
   return (kind == Kind::kWord || kind == Kind::kSymbol) && EqualsIgnoringCase(text, word);
+}
+
+bool Token::IsOneOf(std::initializer_list<std::string_view> words) const {
+  return std::ranges::any_of(words, [this](std::string_view word) { return Is(word); });
 }
 
 std::string Token::Unquoted() const {
@@ -155,8 +162,7 @@ Script::Script(std::string text) : text_(std::move(text)) {
     const Token token{kind, rest.substr(0, size), std::exchange(offset, offset + size), positional_parameters_};
     if (token.text == "?") ++positional_parameters_;
     const bool is_secrets_owner =
-        !tokens.empty() && (token.Is("USER") || token.Is("SECRET")) &&
-        (tokens.back().Is("CREATE") || tokens.back().Is("ALTER") || tokens.back().Is("REPLACE"));
+        !tokens.empty() && token.IsOneOf({"USER", "SECRET"}) && tokens.back().IsOneOf({"CREATE", "ALTER", "REPLACE"});
     has_secrets_ |= token.Is("ATTACH") || is_secrets_owner;
     if (token.Is(";") && !IsInsideBlock(tokens)) {
       finish_statement();
@@ -166,6 +172,17 @@ Script::Script(std::string text) : text_(std::move(text)) {
   }
   is_complete_ = tokens.empty();
   finish_statement();
+}
+
+std::vector<std::string> Script::ParameterLabels() const {
+  std::vector<std::string> labels;
+  std::set<std::string> seen;
+  for (const std::vector<Token>& statement : statements_) {
+    for (const Token& token : statement) {
+      if (token.kind == Kind::kParameter && seen.insert(LabelOf(token)).second) labels.push_back(LabelOf(token));
+    }
+  }
+  return labels;
 }
 
 void Script::RequireClosed() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,7 @@ struct Token {
   size_t end() const { return offset + text.size(); }
   // Whether it is this keyword, in any letter case, or this symbol.
   bool Is(std::string_view word) const;
+  bool IsOneOf(std::initializer_list<std::string_view> words) const;
   bool is_name() const { return kind == Kind::kWord || kind == Kind::kQuotedName; }
   // A string or a quoted name without its quotes.
   std::string Unquoted() const;
@@ -41,6 +43,8 @@ class Script {
   // None is empty. Each ends with a token of the kind kEnd.
   const std::vector<std::vector<Token>>& statements() const { return statements_; }
   size_t positional_parameters() const { return positional_parameters_; }
+  // Each as LabelOf gives it, once, in the order of their first use.
+  std::vector<std::string> ParameterLabels() const;
 
   // Whether it ends with a `;` or holds nothing, so that a shell need not wait for more.
   bool is_complete() const { return is_complete_ && !unclosed_; }

@@ -31,14 +31,11 @@ std::shared_ptr<Result> ResultOf(const std::shared_ptr<StatementContext>& statem
 // Numbered ones in their order, or named ones in that of their first use.
 arrow::FieldVector AllParameters(const Script& script, const arrow::FieldVector& typed) {
   arrow::FieldVector all;
-  std::set<std::string> labels;
+
   const arrow::Schema known(typed);
-  for (const std::vector<Token>& statement : script.statements()) {
-    for (const Token& token : statement) {
-      if (token.kind != Token::Kind::kParameter || !labels.insert(LabelOf(token)).second) continue;
-      const auto field = known.GetFieldByName(LabelOf(token));
-      all.push_back(field ? field : arrow::field(LabelOf(token), arrow::utf8()));
-    }
+  for (const std::string& label : script.ParameterLabels()) {
+    const auto field = known.GetFieldByName(label);
+    all.push_back(field ? field : arrow::field(label, arrow::utf8()));
   }
   std::ranges::stable_sort(all, {}, [](const auto& field) { return ParseInteger(field->name()); });
   return all;
@@ -84,7 +81,7 @@ Description Session::Describe(std::string text) {
     found = std::move(described.description);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): running it will tell.
   }
-  const bool is_listing = cursor.Sees("SHOW") || cursor.Sees("DESCRIBE") || cursor.Sees("DESC");
+  const bool is_listing = cursor.SeesAny({"SHOW", "DESCRIBE", "DESC"});
   if (!found.columns || is_listing) found.columns = arrow::schema({arrow::field("", arrow::null())});
   return {is_query ? found.columns : nullptr, AllParameters(*script, found.parameters)};
 }
@@ -131,7 +128,7 @@ std::shared_ptr<Result> Session::RunStatement(const TokenCursor& cursor, const H
   if (written) {
     result = ResultOf(context, *written);
   } else {
-    const bool defines = cursor.Sees("CREATE") || cursor.Sees("DROP") || cursor.Sees("ALTER");
+    const bool defines = cursor.SeesAny({"CREATE", "DROP", "ALTER"});
     const bool stores_rows = StoresRows(cursor);
     temporaries_may_differ_ |= defines;
     has_own_names_ |= defines;

@@ -37,6 +37,10 @@ const Token& TokenCursor::Next() {
 
 bool TokenCursor::Sees(std::string_view words) const { return TokenCursor(*this).Accept(words); }
 
+bool TokenCursor::SeesAny(std::initializer_list<std::string_view> choices) const {
+  return std::ranges::any_of(choices, [this](std::string_view words) { return Sees(words); });
+}
+
 bool TokenCursor::Accept(std::string_view words) {
   size_t count = 0;
   for (; !words.empty(); ++count) {
@@ -96,7 +100,7 @@ std::span<const Token> TokenCursor::TakeUntil(std::initializer_list<std::string_
     if (closes) --brackets;
     const bool is_continued = at_ > begin && (tokens_[at_ - 1].Is(".") || tokens_[at_ - 1].Is("DISTINCT"));
     if (brackets == 0 && !closes && !is_continued) {
-      if (cases == 0 && std::ranges::any_of(followers, [this](std::string_view words) { return Sees(words); })) break;
+      if (cases == 0 && SeesAny(followers)) break;
       if (token.Is("CASE")) ++cases;
       if (token.Is("END") && cases > 0) --cases;
     }

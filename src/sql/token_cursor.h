@@ -45,6 +45,7 @@ class TokenCursor {
 
   // `words` are keywords and symbols, with one space between them. Accept takes all of them or none.
   bool Sees(std::string_view words) const;
+  bool SeesAny(std::initializer_list<std::string_view> choices) const;
   bool Accept(std::string_view words);
   void Expect(std::string_view words);
   void ExpectEnd() const;

@@ -9,8 +9,10 @@
 #include <duckdb/planner/expression/bound_reference_expression.hpp>
 #include <duckdb/planner/expression_binder/where_binder.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
+#include <fmt/format.h>
 
 #include "lakewake/base/gather.h"
+#include "lakewake/base/text.h"
 #include "lakewake/sql/arrow_chunks.h"
 #include "lakewake/sql/engine.h"
 #include "lakewake/sql/pushdown.h"
@@ -129,11 +131,15 @@ class FilteredStream : public RowStream {
       duckdb::Parser(engine_.client()).ParseExpressionList("(" + rewritten_.text() + "\n)");
       auto parsed = duckdb::Parser(engine_.client()).ParseExpressionList(rewritten_.text());
       if (parsed.size() == 1 && !parsed.front()->HasAlias()) return std::move(parsed.front());
-    } catch (const duckdb::ParserException&) {  // NOLINT(bugprone-empty-catch): its text is that of a query made for
-                                                // parsing.
+    } catch (const duckdb::ParserException& error) {
+      // Any other text is about a query that was made for parsing.
+      if (const std::string cause = duckdb::ErrorData(error).RawMessage();
+          cause.find("expression depth") != std::string::npos)
+        throw StatementError("The condition nests deeper than the limit of 1,000 levels.");
     }
-    throw StatementError("Syntax error in the condition: " + script_.text() +
-                         "\nWrite one SQL expression, such as region = 'EU'.");
+    throw StatementError(
+        fmt::format("Syntax error in the condition: {}\nWrite one SQL expression, such as region = 'EU'.",
+                    FirstCharacters(script_.text(), 200)));
   }
 
   std::vector<uint32_t> Passing(const arrow::RecordBatch& batch) {

@@ -8,14 +8,15 @@
 #include <system_error>
 
 #include "lakewake/base/error.h"
+#include "lakewake/base/settings.h"
 #include "lakewake/storage/paths.h"
 
 namespace lakewake {
 namespace {
 
 std::string SpillFolder() {
-  const char* chosen = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe): lakewake never sets a variable.
-  return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  const std::string chosen = Environment({"TMPDIR"});
+  return chosen.empty() ? "/tmp" : chosen;
 }
 
 Descriptor CreateNameless() {

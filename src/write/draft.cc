@@ -17,8 +17,6 @@
 namespace lakewake {
 namespace {
 
-bool IsEquality(const DeleteFilePtr& file) { return file->kind == DeleteFile::Kind::kEquality; }
-
 // Whether files written for `old` are valid under `now`.
 bool StillFit(const WriteRules& old, const WriteRules& now) {
   const auto fits = [&old](const Field& column) {

@@ -30,11 +30,6 @@ int64_t StoredRows(Storage& storage, const DataFile& file) {
   return reader.groups().empty() ? 0 : reader.groups().back().rows.end;
 }
 
-bool HasEqualityDeletes(const LiveFile& live) {
-  return std::ranges::any_of(live.deletes,
-                             [](const DeleteFilePtr& file) { return file->kind == DeleteFile::Kind::kEquality; });
-}
-
 // The task that reads just these rows of a file.
 ChangeTask Picking(const DataFilePtr& file, std::span<const uint64_t> rows) {
   PositionSet positions;
@@ -159,7 +154,7 @@ void RowChanges::RewriteFiles(std::span<const TouchedFile> files) {
   ParallelFor(threads, files.size(), [&](size_t i) {
     const auto& [live, targets] = files[i];
     const bool only_deletes = std::ranges::count(targets, kDeleted, &Target::update) == std::ssize(targets);
-    if (only_deletes && !HasEqualityDeletes(live) &&
+    if (only_deletes && !HasEquality(live.deletes) &&
         std::ssize(targets) + deleted.In(*live.file, live.deletes).size() == StoredRows(*storage, *live.file))
       return;
     // One reader keeps the rows in their order, which later comparisons of the two files profit from.

@@ -15,6 +15,7 @@ import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyroaring import BitMap64
+from support.vectors import MAGIC
 
 import lakewake
 
@@ -39,9 +40,9 @@ def avro(schema, records, **options):
 
 
 def plain_manifests():
-    for path in sorted(DEMO.rglob("*.avro"))[::6]:
+    for path in sorted(DEMO.rglob("*.avro"))[::3]:
         reader = fastavro.reader(io.BytesIO(path.read_bytes()))
-        about = {key: text for key, text in reader.metadata.items() if not key.startswith("avro.")}
+        about = {key: text for key, text in reader.metadata.items() if not key.startswith("avro.") and key != "schema"}
         yield avro(reader.writer_schema, list(reader), metadata=about)
 
 
@@ -68,7 +69,7 @@ def vector_seeds():
     for positions in ([1, 5], range(0, 9000, 2), [*range(300), 2**33]):
         bitmap = BitMap64(positions)
         bitmap.run_optimize()
-        yield (1681511377).to_bytes(4, "little") + bitmap.serialize()
+        yield MAGIC + bitmap.serialize()
     yield from (path.read_bytes()[4:48] for path in DEMO.rglob("*.puffin"))
 
 
@@ -98,8 +99,10 @@ SEEDS = {
     "parquet": parquet_seeds,
     "vector": vector_seeds,
     "delta": delta_seeds,
-    "iceberg": lambda: [*(path.read_bytes() for path in DEMO.rglob("*.metadata.json")), *plain_manifests()],
+    "iceberg": lambda: [path.read_bytes() for path in DEMO.rglob("*.metadata.json")],
+    "manifest": plain_manifests,
     "sql": sql_seeds,
+    "csv": lambda: [b'id,item\n1,"tea, ""green""\nloose"\n', b"sep=;\n# note\n\n1;jam;\n"],
     "flight": flight_seeds,
 }
 

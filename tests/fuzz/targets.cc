@@ -3,11 +3,15 @@
 #include <arrow/type.h>
 
 #include "lakewake/base/error.h"
+#include "lakewake/base/text.h"
 #include "lakewake/diff/changes.h"
 #include "lakewake/files/file_reader.h"
 #include "lakewake/files/position_set.h"
+#include "lakewake/formats/iceberg/iceberg_table.h"
+#include "lakewake/formats/iceberg/manifest.h"
 #include "lakewake/server/message.h"
 #include "lakewake/sql/rewriter.h"
+#include "lakewake/sql/statements/copy/csv_layout.h"
 
 namespace lakewake::fuzz {
 namespace {
@@ -95,16 +99,18 @@ void ReadRows(const std::string& bytes, FileFormat format) {
   }
 }
 
+void Examine(const DataFile& file, const Schema& schema) {
+  file.Partition();
+  for (const Field& column : schema.columns) file.BoundsOf(column);
+}
+
 void PlanTable(const std::string& location, const std::string& mark, const std::string& bytes) {
   const TablePtr table = OpenTable(location, std::make_shared<Overlay>(mark, bytes));
   for (const Version& version : table->History()) table->CountsOf(version.id);
   for (const char* from : {"beginning", "latest~1"}) {
     const Query query = PrepareChanges(table, {.from = from});
     for (const Step& step : query.plan.steps) {
-      for (const ChangeTask& task : step.tasks) {
-        Reading(mark, [&task] { task.file->Partition(); });
-        for (const Field& column : query.schema.columns) Reading(mark, [&] { task.file->BoundsOf(column); });
-      }
+      for (const ChangeTask& task : step.tasks) Examine(*task.file, query.schema);
     }
     if (table->format() == "delta") return;  // It has one version.
   }
@@ -127,9 +133,25 @@ void DeltaLog(const std::string& bytes) {
             bytes.starts_with("PAR1") ? "00000000000000000000.checkpoint.parquet" : "00000000000000000000.json", bytes);
 }
 
-void Iceberg(const std::string& bytes) {
-  const char* avro = bytes.find("manifest_path") != std::string::npos ? "/snap-" : "-m0.avro";
-  PlanTable(LAKEWAKE_DEMO_TABLE, bytes.starts_with("Obj") ? avro : ".metadata.json", bytes);
+void Iceberg(const std::string& bytes) { PlanTable(LAKEWAKE_DEMO_TABLE, ".metadata.json", bytes); }
+
+// As a manifest list, and as a manifest of either kind.
+void Manifest(const std::string& bytes) {
+  static const TablePtr table = OpenTable(LAKEWAKE_DEMO_TABLE);
+  static const Schema schema = table->SchemaOf(std::nullopt);
+  const iceberg::Metadata& metadata = iceberg::MetadataOf(*table);
+  Overlay storage(".avro", bytes);
+  const iceberg::Relocator relocator(storage, metadata);
+  const iceberg::TableFiles files{storage, metadata, relocator};
+  if (bytes.find("manifest_path") != std::string::npos) {
+    iceberg::ReadManifestList(files, *metadata.listed.back());
+    return;
+  }
+  const iceberg::ManifestRef ref{.path = "m.avro",
+                                 .holds_deletes = bytes.find("\x0e"
+                                                             "deletes") != std::string::npos,
+                                 .first_row_id = 0};
+  for (const iceberg::DataEntry& entry : iceberg::ReadManifest(files, ref).data) Examine(*entry.file, schema);
 }
 
 void Sql(const std::string& bytes) {
@@ -145,6 +167,11 @@ void Sql(const std::string& bytes) {
   script.RequireClosed();
 }
 
+void Csv(const std::string& bytes) {
+  const auto names_a_column = [](const std::string& name) { return name == "id"; };
+  sql::FindLayout(Split(bytes, '\n'), {"input", {",", ";", "\t", "||"}, "\"", "#", 2, names_a_column});
+}
+
 void Flight(const std::string& bytes) {
   const server::Command command = server::Command::Unpack(bytes);
   command.body.Texts(4);
@@ -156,8 +183,8 @@ void Flight(const std::string& bytes) {
 
 const std::map<std::string, void (*)(const std::string&)>& Targets() {
   static const std::map<std::string, void (*)(const std::string&)> targets = {
-      {"avro", Avro},       {"parquet", Parquet}, {"vector", Vector}, {"delta", DeltaLog},
-      {"iceberg", Iceberg}, {"sql", Sql},         {"flight", Flight}};
+      {"avro", Avro},         {"parquet", Parquet}, {"vector", Vector}, {"delta", DeltaLog}, {"iceberg", Iceberg},
+      {"manifest", Manifest}, {"sql", Sql},         {"csv", Csv},       {"flight", Flight}};
   return targets;
 }
 

@@ -4,9 +4,11 @@ import zlib
 
 from pyroaring import BitMap64
 
+MAGIC = (1681511377).to_bytes(4, "little")
+
 
 def vector(positions):
-    return (1681511377).to_bytes(4, "little") + BitMap64(positions).serialize()
+    return MAGIC + BitMap64(positions).serialize()
 
 
 def framed_vector(positions):

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "lakewake/files/avro/checksums.h"
 #include "lakewake/files/compression.h"
 
 namespace lakewake::avro {
@@ -30,20 +31,33 @@ std::string DecompressSnappy(std::string_view bytes) {
 }  // namespace
 
 Container::Container(FilePtr file) : file_(std::move(file)) {
-  for (int64_t offset = ReadHeader(); offset < file_->size();) {
-    const std::string head = file_->ReadAtMost(offset, kLongestBlockHeader);
+  for (int64_t offset = ReadHeader() - kSyncBytes;;) {
+    const std::string head = file_->ReadAtMost(offset, kSyncBytes + kLongestBlockHeader);
     ByteReader reader(head);
+    if (reader.Take(kSyncBytes) != sync_marker_) throw MalformedData("a block does not end in the file's sync marker");
+    if (reader.done()) break;
     Block block;
     block.records = reader.ZigZag();
     block.size = reader.ZigZag();
     block.offset = offset + std::ssize(head) - std::ssize(reader.rest());
     file_->CheckRange(block.offset, block.size);
-    file_->CheckRange(block.offset + block.size, kSyncBytes);
+
     if (block.records < 0 || block.records > kMaxDecompressedBytes)
       throw MalformedData("a block has an impossible count");
     blocks_.push_back(block);
-    offset = block.offset + block.size + kSyncBytes;
+    offset = block.offset + block.size;
   }
+  TakeChecksums();
+}
+
+void Container::TakeChecksums() {
+  const auto entry = metadata_.extract(ChecksumKey(sync_marker_));
+  if (!entry) return;
+  ByteReader checksums(entry.mapped());
+  if (checksums.Take(kChecksumLength) != ChecksumOf(metadata_))
+    throw MalformedData("its header does not match its checksum");
+  for (Block& block : blocks_) block.checksum = checksums.Take(kChecksumLength);
+  if (!checksums.done()) throw MalformedData("it is cut short");
 }
 
 int64_t Container::ReadHeader() {
@@ -79,9 +93,10 @@ std::string Container::Decompress(std::string_view bytes) const {
 }
 
 void Container::ForEachRecord(const Block& block, const std::function<void(Decoder&)>& read_record) const {
-  const std::string stored = file_->Read(block.offset, block.size + kSyncBytes);
-  if (!stored.ends_with(sync_marker_)) throw MalformedData("a block does not end in the file's sync marker");
-  const std::string bytes = Decompress(std::string_view(stored).substr(0, block.size));
+  const std::string compressed = file_->Read(block.offset, block.size);
+  if (!block.checksum.empty() && block.checksum != ChecksumOf(compressed))
+    throw MalformedData("a block does not match its checksum");
+  const std::string bytes = Decompress(compressed);
   if (block.records > std::ssize(bytes)) throw TruncatedData();
   Decoder decoder(bytes);
   for (int64_t i = 0; i < block.records; ++i) read_record(decoder);

@@ -19,6 +19,7 @@ class Container {
     int64_t offset = 0;
     int64_t size = 0;
     int64_t records = 0;
+    std::string checksum;  // Empty unless we wrote the file.
   };
 
   // Reads the header and finds the blocks.
@@ -34,6 +35,7 @@ class Container {
 
  private:
   int64_t ReadHeader();
+  void TakeChecksums();
   std::string Decompress(std::string_view bytes) const;
 
   FilePtr file_;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/files/avro/schema.h"
 
 namespace lakewake::avro {

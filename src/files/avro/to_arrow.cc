@@ -11,6 +11,7 @@
 
 #include <algorithm>
 
+#include "lakewake/files/avro/values.h"
 #include "lakewake/files/conform.h"
 
 namespace lakewake::avro {
@@ -24,7 +25,7 @@ const Type& WithoutNull(const Type& type) {
   if (std::ranges::count_if(type.children, is_value) != 1) {
     throw UnsupportedError("It has an Avro union of several types, which is not supported.");
   }
-  return WithoutNull(*std::ranges::find_if(type.children, is_value)->type);
+  return WithoutNull(NonNull(type));
 }
 
 TypePtr LongType(const std::string& logical) {

@@ -6,15 +6,14 @@
 
 #include "lakewake/base/memory.h"
 #include "lakewake/base/random.h"
+#include "lakewake/files/avro/checksums.h"
 #include "lakewake/files/compression.h"
 
 namespace lakewake::avro {
 namespace {
 
 void WriteLong(int64_t number, std::string& out) {
-  uint64_t bits = (static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63);
-  for (; bits >= 0x80; bits >>= 7) out += static_cast<char>(bits | 0x80);
-  out += static_cast<char>(bits);
+  AppendVarint((static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63), out);
 }
 
 void WriteBytes(std::string_view bytes, std::string& out) {
@@ -82,8 +81,26 @@ const Type& NonNull(const Type& declared) {
 std::string EncodeFile(const std::string& schema, const std::map<std::string, std::string>& metadata,
                        std::span<const Literal> records) {
   constexpr int64_t kBlockBytes = 256 * kKiB;
-  std::map<std::string, std::string> header = metadata;
+  Header header = metadata;
   header.insert({{"avro.schema", schema}, {"avro.codec", "deflate"}});
+  const std::string sync_marker = LittleEndianBytes(RandomBits()) + LittleEndianBytes(RandomBits());
+
+  std::string checksums = ChecksumOf(header);
+  std::string blocks;
+  const auto type = ParseSchema(schema);
+  while (!records.empty()) {
+    std::string block;
+    size_t count = 0;
+    while (count < records.size() && std::ssize(block) < kBlockBytes) WriteValue(records[count++], *type, block);
+    const std::string stored = DeflateRaw(block);
+    checksums += ChecksumOf(stored);
+    WriteLong(static_cast<int64_t>(count), blocks);
+    WriteBytes(stored, blocks);
+    blocks += sync_marker;
+    records = records.subspan(count);
+  }
+  header[ChecksumKey(sync_marker)] = checksums;
+
   std::string file = "Obj\1";
   WriteLong(std::ssize(header), file);
   for (const auto& [key, value] : header) {
@@ -91,20 +108,7 @@ std::string EncodeFile(const std::string& schema, const std::map<std::string, st
     WriteBytes(value, file);
   }
   WriteLong(0, file);
-  const std::string sync_marker = LittleEndianBytes(RandomBits()) + LittleEndianBytes(RandomBits());
-  file += sync_marker;
-
-  const auto type = ParseSchema(schema);
-  while (!records.empty()) {
-    std::string block;
-    size_t count = 0;
-    while (count < records.size() && std::ssize(block) < kBlockBytes) WriteValue(records[count++], *type, block);
-    WriteLong(static_cast<int64_t>(count), file);
-    WriteBytes(DeflateRaw(block), file);
-    file += sync_marker;
-    records = records.subspan(count);
-  }
-  return file;
+  return file + sync_marker + blocks;
 }
 
 }  // namespace lakewake::avro

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/gather.h"
 
 namespace lakewake::pages {

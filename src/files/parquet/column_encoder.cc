@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 #include <cstring>
 #include <span>
 #include <string_view>
@@ -19,9 +18,9 @@
 #include "lakewake/base/memory.h"
 #include "lakewake/base/types.h"
 #include "lakewake/files/compression.h"
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "lakewake/files/parquet/encodings.h"
+#include "lakewake/files/parquet/extremes.h"
+#include "lakewake/files/parquet/numberer.h"
 
 namespace lakewake {
 namespace {
@@ -30,193 +29,7 @@ constexpr int32_t kPageRows = 20'000;
 constexpr int64_t kPageBytes = kMiB;
 constexpr int64_t kDictionaryBytes = 256 * kKiB;
 constexpr int32_t kRowsAtOnce = 1000;  // Sizes are looked at this often.
-constexpr size_t kLongestBound = 4096;
-
-template <typename Value>
-constexpr bool kIsText = std::is_same_v<Value, std::string_view>;
 using Flag = uint8_t;
-
-void AppendVarint(uint64_t number, std::string& out) {
-  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
-  out += static_cast<char>(number);
-}
-
-// Lowest bit first, in groups of eight values.
-template <typename Number>
-void AppendPacked(std::span<const Number> numbers, int width, std::string& out) {
-  const size_t start = out.size();
-  const size_t bytes = (numbers.size() + 7) / 8 * width;
-  out.resize(start + bytes + sizeof(uint64_t));
-  char* at = &out[start];
-  uint64_t bits = 0;
-  int count = 0;
-  for (const Number number : numbers) {
-    bits |= uint64_t{number} << count;
-    count += width;
-    std::memcpy(at, &bits, sizeof bits);
-    at += count / 8;
-    bits >>= count & ~7;
-    count &= 7;
-  }
-  out.resize(start + bytes);
-}
-
-// Parquet's hybrid encoding, as one run of either kind.
-template <typename Number>
-void AppendRun(std::span<const Number> numbers, int width, std::string& out) {
-  if (numbers.empty()) return;
-  if (std::memcmp(numbers.data(), numbers.data() + 1, numbers.size_bytes() - sizeof(Number)) == 0) {
-    AppendVarint(numbers.size() << 1, out);
-    out.append(reinterpret_cast<const char*>(numbers.data()), (width + 7) / 8);
-  } else {
-    AppendVarint((numbers.size() + 7) / 8 << 1 | 1, out);
-    AppendPacked(numbers, width, out);
-  }
-}
-
-template <typename Value>
-void AppendPlain(std::span<const Value> values, std::string& out) {
-  if constexpr (kIsText<Value>) {
-    size_t size = out.size();
-    for (const std::string_view value : values) size += sizeof(uint32_t) + value.size();
-    const size_t start = out.size();
-    out.resize(size);
-    char* at = &out[start];
-    for (const std::string_view value : values) {
-      const auto length = static_cast<uint32_t>(value.size());
-      std::memcpy(at, &length, sizeof length);
-      at = std::ranges::copy(value, at + sizeof length).out;
-    }
-  } else {
-    out.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
-  }
-}
-
-// The least and the greatest value, NaN aside.
-template <typename Value>
-class Extremes {
- public:
-  void Include(std::span<const Value> values) {
-    if constexpr (std::is_floating_point_v<Value>)
-      values = {std::ranges::find_if_not(values, [](Value value) { return std::isnan(value); }), values.end()};
-    if (values.empty()) return;
-    Value low = has_values_ ? Value(low_) : values[0];
-    Value high = has_values_ ? Value(high_) : values[0];
-    for (const Value value : values) {
-      low = IsLess(value, low) ? value : low;
-      high = IsLess(high, value) ? value : high;
-    }
-    low_ = Kept(low);
-    high_ = Kept(high);
-    has_values_ = true;
-  }
-
-  void Include(const Extremes& other) {
-    if (other.has_values_) Include(std::array<Value, 2>{other.low_, other.high_});
-  }
-
-  parquet::EncodedStatistics Encode(int64_t nulls, int64_t rows) const {
-    parquet::EncodedStatistics statistics;
-    statistics.set_null_count(nulls).set_is_signed(!kIsText<Value>);
-    statistics.all_null_value = nulls == rows;
-    if (!has_values_) return statistics;
-    if constexpr (kIsText<Value>) {
-      if (std::max(low_.size(), high_.size()) <= kLongestBound) statistics.set_min(low_).set_max(high_);
-    } else {
-      // The two zeros compare as equal, and either may be there.
-      const auto bytes = [](Value value) { return std::string(reinterpret_cast<const char*>(&value), sizeof value); };
-      statistics.set_min(bytes(low_ == 0 ? static_cast<Value>(-0.0) : low_))
-          .set_max(bytes(high_ == 0 ? Value{0} : high_));
-    }
-    return statistics;
-  }
-
- private:
-  using Kept = std::conditional_t<kIsText<Value>, std::string, Value>;
-
-  static bool IsLess(Value a, Value b) {
-    if constexpr (kIsText<Value>) {
-      if (!a.empty() && !b.empty() && a[0] != b[0]) return static_cast<uint8_t>(a[0]) < static_cast<uint8_t>(b[0]);
-    }
-    return a < b;
-  }
-
-  Kept low_{};
-  Kept high_{};
-  bool has_values_ = false;
-};
-
-// Numbers distinct values as they come, and keeps them in the plain encoding.
-template <typename Value>
-class Numberer {
- public:
-  uint32_t size() const { return static_cast<uint32_t>(starts_.size()); }
-  std::string& plain() { return plain_; }
-  int64_t bytes() const { return std::ssize(plain_); }
-
-  uint32_t NumberOf(Value value) {
-    const uint64_t key = KeyOf(value);
-    for (size_t slot = SlotOf(key);; slot = (slot + 1) & (slots_.size() - 1)) {
-      const Slot found = slots_[slot];
-      if (found.key == key && found.number != kEmpty && Holds(found.number, value)) return found.number;
-      if (found.number == kEmpty) return Add(slot, key, value);
-    }
-  }
-
- private:
-  static constexpr uint32_t kEmpty = UINT32_MAX;
-  static constexpr size_t kLongestExactKey = 7;
-
-  struct Slot {
-    uint64_t key = 0;
-    uint32_t number = kEmpty;
-  };
-
-  // The value itself, or for a long text its hash, with a top byte that no short one has.
-  static uint64_t KeyOf(Value value) {
-    uint64_t key = 0;
-    if constexpr (kIsText<Value>) {
-      if (value.size() > kLongestExactKey) return XXH3_64bits(value.data(), value.size()) | uint64_t{1} << 63;
-      for (const char byte : value) key = key << 8 | static_cast<uint8_t>(byte);
-      key |= uint64_t{value.size()} << 56;
-    } else {
-      std::memcpy(&key, &value, sizeof value);
-    }
-    return key;
-  }
-
-  size_t SlotOf(uint64_t key) const { return (key ^ key >> 32) * 0x9e3779b97f4a7c15 >> shift_; }
-
-  bool Holds(uint32_t number, Value value) const {
-    if constexpr (kIsText<Value>) {
-      const size_t end = number + 1 < starts_.size() ? starts_[number + 1] : plain_.size();
-      const size_t start = starts_[number] + sizeof(uint32_t);
-      return value.size() <= kLongestExactKey || value == std::string_view(&plain_[start], end - start);
-    }
-    return true;
-  }
-
-  [[gnu::noinline]] uint32_t Add(size_t slot, uint64_t key, Value value) {
-    slots_[slot] = {key, size()};
-    starts_.push_back(plain_.size());
-    AppendPlain<Value>({&value, 1}, plain_);
-    if (starts_.size() * 4 > slots_.size()) {
-      shift_ -= 2;
-      for (const Slot old : std::exchange(slots_, std::vector<Slot>(slots_.size() * 4))) {
-        if (old.number == kEmpty) continue;
-        size_t free = SlotOf(old.key);
-        while (slots_[free].number != kEmpty) free = (free + 1) & (slots_.size() - 1);
-        slots_[free] = old;
-      }
-    }
-    return size() - 1;
-  }
-
-  int shift_ = 56;
-  std::vector<Slot> slots_ = std::vector<Slot>(256);
-  std::vector<size_t> starts_;
-  std::string plain_;
-};
 
 // `Stored` is how Arrow holds a value, and `Value` how Parquet does.
 template <typename Value, typename Stored>

@@ -10,7 +10,7 @@
 #include <optional>
 #include <string>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/text.h"
 #include "lakewake/base/types.h"
 #include "lakewake/files/avro/decoder.h"

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 
 namespace lakewake::pages {
 

@@ -1,6 +1,6 @@
 #include "lakewake/files/parquet/page_header.h"
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 
 namespace lakewake::pages {
 namespace {

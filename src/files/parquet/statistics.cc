@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 
 namespace lakewake::pages {
 namespace {

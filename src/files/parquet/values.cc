@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/gather.h"
 #include "lakewake/base/time.h"
 #include "lakewake/files/parquet/hybrid_decoder.h"

@@ -56,6 +56,12 @@ class DeltaTable : public Table {
       : Table(storage, std::move(root)), newest_(*listing.versions.rbegin()), log_(*storage, std::move(listing)) {
     newest_state_ = &StateAt(newest_);
     warnings_ = log_.warnings();
+    if (log_.listing().HasLostCommit(*storage)) {
+      warnings_.push_back(
+          fmt::format("The newest commit, '{}', is lost: only its checksum file is left. The table is read as it was "
+                      "before that commit.",
+                      log_.listing().CommitPath(newest_ + 1)));
+    }
   }
 
   std::string_view format() const override { return "delta"; }
@@ -67,7 +73,8 @@ class DeltaTable : public Table {
     return ParseInterval(properties()["delta.deletedFileRetentionDuration"]);
   }
   std::unique_ptr<TableWriter> Writer(bool is_ours) const override {
-    return MakeWriter(*this, log_.listing(), is_ours);
+    const std::lock_guard lock(mutex_);
+    return MakeWriter(*this, log_.listing(), ReachVerified(newest_).TotalsAt(newest_), is_ours);
   }
   bool Has(VersionId id) const override { return log_.listing().versions.contains(id.value); }
   Bound Newest() const override { return VersionId{newest_}; }
@@ -160,12 +167,15 @@ class DeltaTable : public Table {
     if (before && after) {
       const auto [low, high] = std::minmax(before->value, after->value);
       if (Replay& replay = Reach(low); log_.TryExtend(replay, high)) {
+        log_.Verify(replay, low);
+        log_.Verify(replay, high);
         return {ToLiveFiles(replay.TouchedLiveAt(before->value, low, high), before->value),
                 ToLiveFiles(replay.TouchedLiveAt(after->value, low, high), after->value)};
       }
     }
     const auto all = [this](Bound bound) {
-      return bound ? ToLiveFiles(Reach(bound->value).LiveAt(bound->value), bound->value) : std::vector<LiveFile>();
+      return bound ? ToLiveFiles(ReachVerified(bound->value).LiveAt(bound->value), bound->value)
+                   : std::vector<LiveFile>();
     };
     return {all(before), all(after)};
   }
@@ -214,6 +224,12 @@ class DeltaTable : public Table {
 
   Replay& Reach(int64_t version) const {
     return Explaining(version, [&]() -> Replay& { return log_.Reach(version); });
+  }
+
+  const Replay& ReachVerified(int64_t version) const {
+    const Replay& replay = Reach(version);
+    log_.Verify(replay, version);
+    return replay;
   }
 
   const TableState& StateAt(int64_t version) const { return Reach(version).StateAt(version); }

@@ -13,6 +13,7 @@
 #include "lakewake/base/interrupt.h"
 #include "lakewake/base/random.h"
 #include "lakewake/base/text.h"
+#include "lakewake/formats/delta/checkpoint_writer.h"
 #include "lakewake/formats/delta/file_actions.h"
 #include "lakewake/formats/delta/metadata_edit.h"
 #include "lakewake/formats/delta/protocol.h"
@@ -37,12 +38,13 @@ void AddNewFiles(const Table& table, Bound previous, VersionId version, std::set
 
 class DeltaWriter : public TableWriter {
  public:
-  DeltaWriter(const Table& table, LogListing listing, bool is_ours)
+  DeltaWriter(const Table& table, LogListing listing, Totals totals, bool is_ours)
       : storage_(table.storage()),
         root_(table.location()),
         table_(&table),
         listing_(std::move(listing)),
         state_(ReadLogState(*storage_, listing_, table.Newest().value().value, false)),
+        totals_(totals),
         is_ours_(is_ours) {
     RequireHonoured(state_);
   }
@@ -94,6 +96,10 @@ class DeltaWriter : public TableWriter {
   }
 
   PreparedCommit Prepare(const TableChange& change, Scratch& scratch) const override {
+    if (listing_.HasLostCommit(*storage_)) {
+      Refuse(fmt::format("its newest commit is lost. Restore that, or give it up by removing '{}'",
+                         listing_.ChecksumPath(state_.version + 1)));
+    }
     LogState next = state_;
     for (const Alteration& alteration : change.alterations) Alter(next.metadata, alteration, is_ours_);
     if (!change.alterations.empty()) next.protocol = ProtocolFor(state_.protocol, next.metadata);
@@ -119,11 +125,12 @@ class DeltaWriter : public TableWriter {
     const int64_t version = state_.version + 1;
     PreparedCommit commit{.path = listing_.CommitPath(version)};
     for (const Json& line : lines) commit.bytes += DumpJson(line) + '\n';
-    if (IsCheckpointDue(version, TextMembers(next.metadata["configuration"]))) {
-      commit.tidy = [storage = storage_, listing = listing_, version](Timestamp) {
-        WriteCheckpoint(*storage, listing, ReadLogState(*storage, listing, version, true));
-      };
-    }
+    next.timestamp_millis = OptionalMember<int64_t>(lines.front()["commitInfo"], "inCommitTimestamp");
+    commit.tidy = [storage = storage_, listing = listing_, version, checksum = ChecksumText(next, TotalsAfter(lines)),
+                   is_due = IsCheckpointDue(version, TextMembers(next.metadata["configuration"]))](Timestamp) {
+      storage->PutIfAbsent(listing.ChecksumPath(version), checksum);
+      if (is_due) WriteCheckpoint(*storage, listing, ReadLogState(*storage, listing, version, true));
+    };
     // Delta's own clean-up may have freed this name, if the transaction is very old.
     if (table_ != nullptr && listing_.commits.contains(state_.version) &&
         !storage_->Stat(listing_.CommitPath(state_.version))) {
@@ -186,6 +193,16 @@ class DeltaWriter : public TableWriter {
     return info;
   }
 
+  Totals TotalsAfter(const std::vector<Json>& lines) const {
+    Totals totals = totals_;
+    for (const Json& line : lines) {
+      if (const Json* add = FindMember(line, "add")) totals.Add(OptionalMember<int64_t>(*add, "size").value_or(0));
+      if (const Json* remove = FindMember(line, "remove"))
+        totals.Remove(OptionalMember<int64_t>(*remove, "size").value_or(0));
+    }
+    return totals;
+  }
+
   // Ours have statistics only as JSON, and no sidecars.
   bool IsCheckpointDue(int64_t version, const Properties& properties) const {
     const int64_t latest = listing_.checkpoints.empty() ? 0 : listing_.checkpoints.front().version;
@@ -221,13 +238,14 @@ class DeltaWriter : public TableWriter {
   const Table* table_ = nullptr;  // Null for a new table.
   LogListing listing_;
   LogState state_;
+  Totals totals_;
   bool is_ours_ = true;
 };
 
 }  // namespace
 
-std::unique_ptr<TableWriter> MakeWriter(const Table& table, const LogListing& listing, bool is_ours) {
-  return std::make_unique<DeltaWriter>(table, listing, is_ours);
+std::unique_ptr<TableWriter> MakeWriter(const Table& table, const LogListing& listing, Totals totals, bool is_ours) {
+  return std::make_unique<DeltaWriter>(table, listing, totals, is_ours);
 }
 
 std::unique_ptr<TableWriter> NewTable(const StoragePtr& storage, const std::string& location,

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
 #include "lakewake/formats/delta/file_statistics.h"

@@ -6,6 +6,7 @@
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/parallel.h"
+#include "lakewake/base/text.h"
 #include "lakewake/formats/delta/live_file.h"
 #include "lakewake/storage/paths.h"
 
@@ -71,6 +72,28 @@ bool Log::TryExtend(Replay& replay, int64_t version) {
     return false;  // A checkpoint may lie beyond the damage. If none does, Reach meets it again and reports it.
   }
   return true;
+}
+
+void Log::Verify(const Replay& replay, int64_t version) {
+  if (!Contradicts(replay, version)) return;
+  // Every version after the damage is wrong too.
+  while (Contradicts(replay, version - 1)) --version;
+  const auto describe = [](Totals totals) {
+    return fmt::format("{} of {}", Count(static_cast<int64_t>(totals.files), "file"),
+                       Count(static_cast<int64_t>(totals.bytes), "byte"));
+  };
+  throw FileError(
+      replay.SourceOf(version),
+      fmt::format("File '{}', or one before it in the log, is damaged: version {} adds up to {}, and its checksum file "
+                  "'{}' says {}. Restore the log, or remove the checksum file if that is the wrong one.",
+                  replay.SourceOf(version), version, describe(replay.TotalsAt(version)), listing_.ChecksumPath(version),
+                  describe(checksums_[version].value())));
+}
+
+bool Log::Contradicts(const Replay& replay, int64_t version) {
+  if (!listing_.checksums.contains(version) || !replay.Knows(version)) return false;
+  if (!checksums_.contains(version)) checksums_[version] = ReadChecksum(storage_, listing_.ChecksumPath(version));
+  return checksums_[version] && checksums_[version] != replay.TotalsAt(version);
 }
 
 std::vector<int64_t> Log::Route(int64_t from, int64_t to) const {

@@ -29,7 +29,11 @@ class Log {
   // Makes `replay` know `version` too, unless there is a gap or starting from a checkpoint would cost less.
   bool TryExtend(Replay& replay, int64_t version);
 
+  // Throws FileError if the version, which `replay` knows, has a checksum file that says otherwise.
+  void Verify(const Replay& replay, int64_t version);
+
  private:
+  bool Contradicts(const Replay& replay, int64_t version);
   // The versions that lead from `from` to `to`: each commit's, or the last of a compaction where commits are gone.
   // It stops short at a gap.
   std::vector<int64_t> Route(int64_t from, int64_t to) const;
@@ -42,6 +46,7 @@ class Log {
   LogListing listing_;
   std::map<int64_t, std::shared_ptr<const Actions>> commits_;
   std::multimap<int64_t, std::unique_ptr<Replay>> replays_;  // By their first version.
+  std::map<int64_t, std::optional<Totals>> checksums_;
   std::vector<std::string> warnings_;
 };
 

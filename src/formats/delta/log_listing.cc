@@ -21,8 +21,18 @@ std::string LogListing::CommitPath(int64_t version) const {
   return JoinPath(folder, fmt::format("{:020}.json", version));
 }
 
+std::string LogListing::ChecksumPath(int64_t version) const {
+  return JoinPath(folder, fmt::format("{:020}.crc", version));
+}
+
 std::string LogListing::CompactionPath(int64_t first, int64_t last) const {
   return JoinPath(folder, fmt::format("{:020}.{:020}.compacted.json", first, last));
+}
+
+bool LogListing::HasLostCommit(Storage& storage) const {
+  const int64_t next = versions.empty() ? 0 : *versions.rbegin() + 1;
+  // A listing can miss a file that appears while it is made.
+  return checksums.contains(next) && !storage.Stat(CommitPath(next));
 }
 
 LogListing ListLog(Storage& storage, const std::string& folder) {
@@ -32,6 +42,7 @@ LogListing ListLog(Storage& storage, const std::string& folder) {
   for (const auto& [name, info] : storage.List(folder)) {
     const std::vector<std::string> words = Split(name, '.');
     const auto version = ParseVersion(words.front());
+    if (version && words.size() == 2 && words.back() == "crc") log.checksums.insert(*version);
     const bool is_json = words.back() == "json";
     if (!version || (!is_json && words.back() != "parquet")) continue;
     if (info) log.file_times[JoinPath(folder, name)] = info->modified;

@@ -22,6 +22,7 @@ struct Checkpoint {
 struct LogListing {
   std::string folder;
   std::set<int64_t> commits;
+  std::set<int64_t> checksums;
   std::vector<Checkpoint> checkpoints;          // Those with all their parts, newest first.
   std::multimap<int64_t, int64_t> compactions;  // The first and last version of each.
 
@@ -31,7 +32,11 @@ struct LogListing {
   std::map<std::string, Timestamp> file_times;  // By path, if they came with the listing.
 
   std::string CommitPath(int64_t version) const;
+  std::string ChecksumPath(int64_t version) const;
   std::string CompactionPath(int64_t first, int64_t last) const;
+
+  // Whether the version after the newest has a checksum file, which is written only after its commit, and no commit.
+  bool HasLostCommit(Storage& storage) const;
 };
 
 LogListing ListLog(Storage& storage, const std::string& folder);

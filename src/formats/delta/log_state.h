@@ -30,7 +30,4 @@ struct LogState {
 // Throws FileError.
 LogState ReadLogState(Storage& storage, const LogListing& listing, int64_t version, bool with_files);
 
-// Writes a classic checkpoint of a state that has its files, unless there is one.
-void WriteCheckpoint(Storage& storage, const LogListing& listing, const LogState& state);
-
 }  // namespace lakewake::delta

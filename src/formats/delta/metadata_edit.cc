@@ -45,6 +45,7 @@ Json TypeJson(const Field& field) {
 }
 
 Json FieldJson(const Field& field) {
+  RequireShallow(field);
   return {
       {"name", field.name}, {"type", TypeJson(field)}, {"nullable", !field.is_required}, {"metadata", Json::object()}};
 }

@@ -5,27 +5,12 @@
 #include "lakewake/base/error.h"
 #include "lakewake/files/file_reader.h"
 #include "lakewake/formats/delta/actions.h"
+#include "lakewake/formats/delta/checkpoint_columns.h"
 
 namespace lakewake::delta {
 namespace {
 
-std::vector<Field> CheckpointColumns() {
-  const auto text = [](const char* name) { return MakeLeaf(name, arrow::utf8()); };
-  const auto number = [](const char* name) { return MakeLeaf(name, arrow::int64()); };
-  const auto list = [&](const char* name) { return Named(name, MakeList(text(""))); };
-  const auto map = [&](const char* name) { return Named(name, MakeMap(text(""), text(""))); };
-  const Field vector =
-      Named("deletionVector", MakeStruct({text("storageType"), text("pathOrInlineDv"), number("offset"),
-                                          number("sizeInBytes"), number("cardinality")}));
-  return {
-      Named("add", MakeStruct({text("path"), map("partitionValues"), number("size"), vector, number("baseRowId"),
-                               number("defaultRowCommitVersion"), text("stats")})),
-      Named("metaData", MakeStruct({text("schemaString"), list("partitionColumns"), map("configuration"), text("id")})),
-      Named("protocol", MakeStruct({number("minReaderVersion"), list("readerFeatures")})),
-      Named("sidecar", MakeStruct({text("path")}))};
-}
-
-// A struct column, whose fields are numbered as in CheckpointColumns.
+// A struct column, whose fields are numbered as in ReaderColumns.
 class Structs {
  public:
   explicit Structs(const arrow::Array& array)
@@ -100,7 +85,7 @@ MetadataAction ReadMetadata(const Structs& column, int64_t row) {
 
 void ReadParquetActions(Storage& storage, const std::string& path, Actions& actions) {
   FileReader(storage, path, FileFormat::kParquet)
-      .ReadAll(CheckpointColumns(), [&actions](const arrow::ArrayVector& columns) {
+      .ReadAll(ReaderColumns(), [&actions](const arrow::ArrayVector& columns) {
         const Structs adds(*columns[0]);
         const Structs vectors = adds.Child(3);
         const Structs metadata(*columns[1]);

@@ -28,6 +28,11 @@ std::string_view Replay::KeyOf(const FileAction& action) {
 }
 
 void Replay::Apply(int64_t version, std::shared_ptr<const Actions> actions) {
+  Totals& totals = totals_[version] = totals_[last_];
+  const auto end = [&](Life& life) {
+    life.until = version;
+    totals.Remove(life.file.action->size_bytes);
+  };
   last_ = version;
   if (actions->metadata) metadata_[version].actions = actions.get();
   if (actions->protocol) protocols_[version] = actions.get();
@@ -38,12 +43,13 @@ void Replay::Apply(int64_t version, std::shared_ptr<const Actions> actions) {
     if (found == latest_.end() || found->second->until != kStillLive ||
         !HaveSameVector(*found->second->file.action, *remove))
       continue;
-    found->second->until = version;
+    end(*found->second);
     touched.push_back(found->first);
   }
   for (const FileActionPtr& add : actions->adds) {
     auto& [key, latest] = *latest_.try_emplace(KeyOf(*add)).first;
-    if (latest != nullptr && latest->until == kStillLive) latest->until = version;
+    if (latest != nullptr && latest->until == kStillLive) end(*latest);
+    totals.Add(add->size_bytes);
     latest = &lives_.emplace_back(Life{{add.get(), &actions->source}, version, kStillLive, latest});
     if (version != first_) touched.push_back(key);
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "lakewake/base/lazy.h"
+#include "lakewake/formats/delta/checksum.h"
 #include "lakewake/formats/delta/table_state.h"
 
 namespace lakewake::delta {
@@ -39,6 +40,10 @@ class Replay {
   // Throws FileError, or UnsupportedError if that version's protocol is not supported.
   const TableState& StateAt(int64_t version) const;
 
+  // These two are for a version that it knows. The second is the file that led to it.
+  Totals TotalsAt(int64_t version) const { return totals_.at(version); }
+  const std::string& SourceOf(int64_t version) const { return steps_.at(version)->source; }
+
   // In the order in which they were added.
   std::vector<AddedFile> LiveAt(int64_t version) const;
   // Those that were live at `version`, among the paths that some commit in (after, through] names.
@@ -62,6 +67,7 @@ class Replay {
   int64_t last_ = -1;
   std::map<int64_t, std::shared_ptr<const Actions>> steps_;
   std::map<int64_t, std::vector<std::string_view>> touched_;
+  std::map<int64_t, Totals> totals_;
   std::deque<Life> lives_;
   std::unordered_map<std::string_view, Life*> latest_;
   std::deque<std::string> decoded_paths_;

@@ -24,13 +24,8 @@ constexpr auto kReaderFeatures =
 
 enum class Mapping : uint8_t { kNone, kName, kId };
 
-std::string Setting(const MetadataAction& metadata, const std::string& key) {
-  const auto found = std::ranges::find(metadata.configuration, key, &TextMap::value_type::first);
-  return found == metadata.configuration.end() ? "" : found->second.value_or("");
-}
-
-Mapping ParseMapping(const MetadataAction& metadata) {
-  const std::string mode = Lowercase(Setting(metadata, "delta.columnMapping.mode"));
+Mapping ParseMapping(const Properties& properties) {
+  const std::string mode = Lowercase(TextProperty(properties, "delta.columnMapping.mode"));
   if (mode.empty() || mode == "none") return Mapping::kNone;
   if (mode == "name") return Mapping::kName;
   if (mode == "id") return Mapping::kId;
@@ -150,7 +145,7 @@ TableState::TableState(const MetadataAction& metadata) : id(metadata.id) {
     throw UnsupportedError(
         fmt::format("Its data files have the format '{}', which lakewake does not know.", metadata.provider));
   }
-  const Mapping mapping = ParseMapping(metadata);
+  const Mapping mapping = ParseMapping(properties);
   maps_columns = mapping != Mapping::kNone;
   // Spark can create a table before it knows any columns.
   if (!metadata.schema.empty()) schema.columns = ParseType(ParseJson(metadata.schema), mapping).children;
@@ -158,18 +153,16 @@ TableState::TableState(const MetadataAction& metadata) : id(metadata.id) {
 
   std::vector<PartitionField> fields;
   for (const std::string& name : metadata.partition_columns) {
-    const auto column =
-        std::ranges::find_if(schema.columns, [&name](const Field& f) { return EqualsIgnoringCase(f.name, name); });
-    if (column == schema.columns.end())
-      throw MalformedData(fmt::format("its partition column '{}' is not in its schema", name));
+    const Field* column = FindColumn(schema.columns, name);
+    if (column == nullptr) throw MalformedData(fmt::format("its partition column '{}' is not in its schema", name));
     fields.push_back({column->name, column->type, column->stable_name});
   }
   partition_fields = std::make_shared<const std::vector<PartitionField>>(std::move(fields));
 
-  tracks_rows = EqualsIgnoringCase(Setting(metadata, "delta.enableRowTracking"), "true");
-  schema.row_id = MakeLeaf(Setting(metadata, "delta.rowTracking.materializedRowIdColumnName"), arrow::int64());
+  tracks_rows = EqualsIgnoringCase(TextProperty(properties, "delta.enableRowTracking"), "true");
+  schema.row_id = MakeLeaf(TextProperty(properties, "delta.rowTracking.materializedRowIdColumnName"), arrow::int64());
   schema.row_version =
-      MakeLeaf(Setting(metadata, "delta.rowTracking.materializedRowCommitVersionColumnName"), arrow::int64());
+      MakeLeaf(TextProperty(properties, "delta.rowTracking.materializedRowCommitVersionColumnName"), arrow::int64());
 }
 
 std::string TableState::ConflictWith(const TableState& old) const {

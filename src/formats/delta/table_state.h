@@ -8,6 +8,7 @@
 
 #include "lakewake/formats/data_file.h"
 #include "lakewake/formats/delta/actions.h"
+#include "lakewake/formats/properties.h"
 
 namespace lakewake::delta {
 
@@ -29,7 +30,7 @@ struct TableState {
   std::string ConflictWith(const TableState& old) const;
 
   std::string id;
-  std::map<std::string, std::string> properties;
+  Properties properties;
   Schema schema;
   bool maps_columns = false;
   bool tracks_rows = false;

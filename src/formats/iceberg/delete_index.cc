@@ -27,7 +27,7 @@ bool MayName(const DeleteEntry& entry, std::string_view path) {
 }
 
 bool Applies(const DeleteEntry& entry, const DataEntry& data) {
-  if (entry.file->kind == Kind::kEquality) return data.scope.sequence < entry.scope.sequence;
+  if (IsEquality(entry.file)) return data.scope.sequence < entry.scope.sequence;
   if (data.scope.sequence > entry.scope.sequence) return false;
   if (entry.file->kind == Kind::kVector) return ComparablePath(entry.referenced_file) == data.file->recorded_path;
   return !OnlyFile(entry).empty() || MayName(entry, data.written_path);
@@ -36,7 +36,7 @@ bool Applies(const DeleteEntry& entry, const DataEntry& data) {
 }  // namespace
 
 void DeleteIndex::Add(const DeleteEntry& entry) {
-  const bool by_equality = entry.file->kind == Kind::kEquality;
+  const bool by_equality = IsEquality(entry.file);
   if (by_equality && entry.is_global) {
     global_.push_back(&entry);
   } else if (by_equality || OnlyFile(entry).empty()) {

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/parallel.h"
 #include "lakewake/base/random.h"
 #include "lakewake/storage/paths.h"

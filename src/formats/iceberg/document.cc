@@ -46,6 +46,7 @@ Json TypeJson(const Field& field, Json& document) {
 Json FieldsJson(const std::vector<Field>& fields, Json& document) {
   Json json = Json::array();
   for (const Field& field : fields) {
+    RequireShallow(field);
     if (field.name == "_row_id" || field.name == "_last_updated_sequence_number") {
       throw Error(fmt::format("Iceberg reserves the column name '{}'. Choose another.", field.name));
     }
@@ -112,12 +113,9 @@ void WidenField(Json& field, const Field& wider) {
 }
 
 void AlterSchema(Json& document, const Alteration& change) {
-  Json schema;
+  Json schema = CurrentSchema(document);
   int32_t next_id = 0;
-  for (const Json& known : document["schemas"]) {
-    if (known["schema-id"] == document["current-schema-id"]) schema = known;
-    next_id = std::max(next_id, known["schema-id"].get<int32_t>() + 1);
-  }
+  for (const Json& known : document["schemas"]) next_id = std::max(next_id, known["schema-id"].get<int32_t>() + 1);
   if (change.kind == Change::kSetKey) {
     SetIdentifiers(schema, change.key);
   } else if (change.kind == Change::kAddColumn) {
@@ -203,6 +201,13 @@ void Alter(Json& document, const Alteration& alteration) {
     document["properties"][name] = alteration.text.value_or("");
     if (!alteration.text) document["properties"].erase(name);
   }
+}
+
+const Json& CurrentSchema(const Json& document) {
+  for (const Json& schema : Member(document, "schemas")) {
+    if (Member(schema, "schema-id") == Member(document, "current-schema-id")) return schema;
+  }
+  throw MalformedData("it lacks its current schema");
 }
 
 const Json& SpecFields(const Json& document, int32_t spec_id) {

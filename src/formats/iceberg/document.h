@@ -15,7 +15,8 @@ Json NewDocument(const std::string& location, const TableDefinition& definition)
 
 void Alter(Json& document, const Alteration& alteration);
 
-// The fields of a partition spec.
+// Both throw MalformedData if the document lacks it. The second gives the fields of a partition spec.
+const Json& CurrentSchema(const Json& document);
 const Json& SpecFields(const Json& document, int32_t spec_id);
 
 }  // namespace lakewake::iceberg

@@ -24,7 +24,7 @@ bool IsSelfNumbered(std::string_view name) {
 
 std::string ReadHint(Storage& storage, const std::string& path) {
   const std::string text = storage.Open(path)->ReadAtMost(0, 4096);
-  return std::string(FileName(Trim(text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text)));
+  return std::string(FileName(Trim(WithoutByteOrderMark(text))));
 }
 
 // Listing a long history takes many requests. A hint saves them, if it is right but for the commits after it.

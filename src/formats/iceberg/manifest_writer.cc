@@ -13,7 +13,7 @@
 #include <utility>
 #include <variant>
 
-#include "lakewake/base/byte_reader.h"
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/random.h"
 #include "lakewake/base/text.h"
 #include "lakewake/base/types.h"
@@ -203,18 +203,14 @@ ListRecord ManifestWriter::WriteManifest(std::vector<EntryRecord> entries, int32
   }
 
   const Json& document = table_.metadata.document;
-  const auto is_current = [&document](const Json& schema) {
-    return schema["schema-id"] == document["current-schema-id"];
-  };
-  const std::string bytes =
-      avro::EncodeFile(EntrySchema(spec_id, format_ >= 3),
-                       {{"schema", DumpJson(*std::ranges::find_if(document["schemas"], is_current))},
-                        {"schema-id", TextMember(document, "current-schema-id")},
-                        {"partition-spec", DumpJson(SpecFields(document, spec_id))},
-                        {"partition-spec-id", std::to_string(spec_id)},
-                        {"format-version", std::to_string(format_)},
-                        {"content", holds_deletes ? "deletes" : "data"}},
-                       records);
+  const std::string bytes = avro::EncodeFile(EntrySchema(spec_id, format_ >= 3),
+                                             {{"schema", DumpJson(CurrentSchema(document))},
+                                              {"schema-id", TextMember(document, "current-schema-id")},
+                                              {"partition-spec", DumpJson(SpecFields(document, spec_id))},
+                                              {"partition-spec-id", std::to_string(spec_id)},
+                                              {"format-version", std::to_string(format_)},
+                                              {"content", holds_deletes ? "deletes" : "data"}},
+                                             records);
   const Literal::Items head = {{Put(fmt::format("{}-m{}.avro", name_stem_, manifests_written_++), bytes)},
                                {std::ssize(bytes)},
                                {int64_t{spec_id}},

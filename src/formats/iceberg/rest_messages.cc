@@ -9,16 +9,10 @@
 #include "lakewake/formats/iceberg/iceberg_table.h"
 #include "lakewake/formats/iceberg/metadata.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/storage/wrappers.h"
 
 namespace lakewake::iceberg {
 namespace {
-
-const Json& CurrentSchema(const Json& document) {
-  for (const Json& schema : Member(document, "schemas")) {
-    if (Member(schema, "schema-id") == Member(document, "current-schema-id")) return schema;
-  }
-  throw MalformedData("it lacks its current schema");
-}
 
 class CommitBuilder {
  public:

@@ -67,9 +67,8 @@ sql::Outcome ApplyChanges(TokenCursor cursor, const sql::Host& host) {
         fmt::format("{} is in memory. Apply changes into a table of the warehouse.", request.target.Text()));
   std::optional<Schema> schema;
   if (context.scope().FindEntry(request.target)) {
-    using enum sql::Privilege;
     const CatalogEntry target = sql::EntryOfKind(context.scope(), request.target, CatalogEntry::Kind::kTable);
-    for (const sql::Privilege needed : {kSelect, kInsert, kUpdate, kDelete}) context.access().Require(needed, target);
+    for (const sql::Privilege needed : sql::kRowPrivileges) context.access().Require(needed, target);
     schema = context.transaction().DraftFor(target).rules().schema;
   }
   const Batch batch(host, request, schema);

@@ -59,12 +59,6 @@ std::string Same(std::span<const size_t> columns, std::string_view a, std::strin
   return '(' + Each(columns, fmt::format("{}.{{0}} IS NOT DISTINCT FROM {}.{{0}}", a, b), " AND ") + ')';
 }
 
-const Field* FindColumn(const Schema& schema, std::string_view name) {
-  const auto found = std::ranges::find_if(
-      schema.columns, [name](const Field& column) { return EqualsIgnoringCase(column.name, name); });
-  return found == schema.columns.end() ? nullptr : &*found;
-}
-
 Batch::Batch(const sql::Host& host, const ApplyRequest& request, const std::optional<Schema>& target)
     : host_(host), request_(request) {
   FindSource();
@@ -150,11 +144,11 @@ void Batch::ChooseColumns(const std::optional<Schema>& target) {
   given_columns_ = columns_;
   if (sequence_) given_columns_.push_back(*sequence_);
   for (Field& column : columns_) {
-    if (const Field* known = target ? FindColumn(*target, column.name) : nullptr) column = *known;
+    if (const Field* known = target ? FindColumn(target->columns, column.name) : nullptr) column = *known;
   }
   if (sequence_column_) sequence_ = columns_[*sequence_column_];
   if (const Field* from =
-          sequence_ && target && request_.keeps_history ? FindColumn(*target, kHistoryColumns[0]) : nullptr)
+          sequence_ && target && request_.keeps_history ? FindColumn(target->columns, kHistoryColumns[0]) : nullptr)
     sequence_ = *from;
   if (sequence_ && SqlType(*sequence_) == "VARCHAR" && SqlType(given_columns_.back()) != "VARCHAR") {
     throw StatementError(

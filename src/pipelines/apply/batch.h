@@ -96,7 +96,4 @@ std::string Each(std::span<const size_t> columns, std::string_view pattern = "{0
 // A condition that the columns are the same in the rows `a` and `b`, NULLs too.
 std::string Same(std::span<const size_t> columns, std::string_view a, std::string_view b);
 
-// The column of this name in any letter case, or null.
-const Field* FindColumn(const Schema& schema, std::string_view name);
-
 }  // namespace lakewake::pipelines

@@ -44,7 +44,7 @@ CatalogEntry Adopt(const sql::Host& host, const sql::Name& name) {
 CatalogEntry WithColumns(const sql::Host& host, const CatalogEntry& table, std::vector<Field> columns,
                          bool as_administrator = false) {
   const Schema schema = host.context().transaction().Open(table)->SchemaOf(std::nullopt);
-  std::erase_if(columns, [&schema](const Field& column) { return FindColumn(schema, column.name) != nullptr; });
+  std::erase_if(columns, [&schema](const Field& column) { return FindColumn(schema.columns, column.name) != nullptr; });
   if (columns.empty()) return table;
   if (const Draft* draft = host.context().transaction().FindDraft(table.id); draft != nullptr && !draft->empty()) {
     throw sql::StatementError(
@@ -87,8 +87,8 @@ CatalogEntry PrepareTarget(const Batch& batch) {
   const CatalogEntry entry = sql::EntryOfKind(host.context().scope(), request.target, Kind::kTable);
   const TablePtr table = transaction.Open(entry);
   const Schema schema = table->SchemaOf(std::nullopt);
-  const auto has = [&schema](std::string_view name) { return FindColumn(schema, name) != nullptr; };
-  const auto is_stored = [&batch](std::string_view name) { return FindColumn({batch.columns()}, name) != nullptr; };
+  const auto has = [&schema](std::string_view name) { return FindColumn(schema.columns, name) != nullptr; };
+  const auto is_stored = [&batch](std::string_view name) { return FindColumn(batch.columns(), name) != nullptr; };
   if (!request.keeps_history && std::ranges::all_of(kHistoryColumns, has) &&
       std::ranges::none_of(kHistoryColumns, is_stored)) {
     throw sql::StatementError(
@@ -103,7 +103,7 @@ CatalogEntry PrepareTarget(const Batch& batch) {
   const Schema wanted{TargetColumns(batch)};
   const auto added = std::ranges::find_if_not(wanted.columns, has, &Field::name);
   const auto left = std::ranges::find_if(
-      schema.columns, [&wanted](const Field& column) { return FindColumn(wanted, column.name) == nullptr; });
+      schema.columns, [&wanted](const Field& column) { return FindColumn(wanted.columns, column.name) == nullptr; });
   if (added != wanted.columns.end() && left != schema.columns.end()) {
     host.context().Warn(
         fmt::format("{} gets the column '{}', and the source has no '{}'. If that was a rename, the rows that have not "
@@ -122,8 +122,7 @@ std::string RowsOf(const CatalogEntry& table) {
 Destination::Destination(const Batch& batch)
     : batch_(batch),
       entry_(PrepareTarget(batch)),
-      target_(batch.host(), sql::FullName(entry_), {},
-              {sql::Privilege::kSelect, sql::Privilege::kInsert, sql::Privilege::kUpdate, sql::Privilege::kDelete}),
+      target_(batch.host(), sql::FullName(entry_), {}, {sql::kRowPrivileges.begin(), sql::kRowPrivileges.end()}),
       last_batch_(target_.draft().ReceiptOf(kSideTableReceipt).value_or(0)) {
   for (const Field& column : TargetColumns(batch))
     places_.push_back(sql::PlaceOf(target_.draft().rules().schema, column.name));
@@ -172,7 +171,8 @@ std::string Destination::Remembered() const {
   const Schema stored = batch_.host().context().transaction().Open(*side_)->SchemaOf(std::nullopt);
   std::string list;
   for (const size_t i : batch_.all())
-    list += fmt::format("{} AS c{}, ", FindColumn(stored, SideName(i)) != nullptr ? QuoteName(SideName(i)) : "NULL", i);
+    list += fmt::format("{} AS c{}, ",
+                        FindColumn(stored.columns, SideName(i)) != nullptr ? QuoteName(SideName(i)) : "NULL", i);
   return fmt::format(
       "(FROM (SELECT {} sequence_value AS seq, is_delete AS del FROM {} WHERE NOT list_contains([{}]::BIGINT[], "
       "batch)) r SEMI JOIN lakewake$batch b ON {})",
@@ -196,7 +196,7 @@ void Destination::Remember(const std::string& events) {
     while (sql::LatestScope(host).FindEntry(name)) name.parts.back().text += '_';
     host.RunApart(fmt::format("CREATE TABLE {} ({})", name.Text(), Declarations(columns)), /*as_administrator=*/true);
     side_ = Adopt(host, name);
-    host.context().transaction().warehouse().catalog().Transact([&] {
+    host.catalog().Transact([&] {
       sql::Amend(host, entry_, [&](CatalogEntry& target) {
         if (sql::LatestScope(host).state()->FindById(target.options.side_table) != nullptr) {
           throw ConflictError(

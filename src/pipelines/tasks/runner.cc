@@ -10,7 +10,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -104,8 +103,7 @@ class Runner {
   }
 
   void Wait() {
-    std::this_thread::sleep_for(kPollInterval);
-    CheckInterrupt();
+    Sleep(kPollInterval);
     std::erase_if(running_, [this](auto& named) {
       auto& [id, graph] = named;
       if (graph.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;

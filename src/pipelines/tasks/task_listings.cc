@@ -19,6 +19,18 @@
 namespace lakewake::pipelines {
 namespace {
 
+// The task may be gone, so the name is not looked up. It is the bare name, or SQL's, with or without its qualifiers.
+bool IsCalled(const TaskRun& run, const std::string& text) {
+  if (EqualsIgnoringCase(text, run.name)) return true;
+  const std::optional<sql::Name> name = sql::Name::Parse(text);
+  const std::array full = {run.parent.database, run.parent.schema, run.name};
+  return name && name->parts.size() <= full.size() &&
+         std::ranges::equal(name->parts, std::span(full).last(name->parts.size()),
+                            [](const sql::NamePart& part, const std::string& stored) {
+                              return sql::Match(part, {stored}).has_value();
+                            });
+}
+
 std::shared_ptr<arrow::Field> Text(const char* name) { return arrow::field(name, arrow::utf8()); }
 std::shared_ptr<arrow::Field> Time(const char* name) { return arrow::field(name, InstantType()); }
 std::shared_ptr<arrow::Field> Number(const char* name) { return arrow::field(name, arrow::int64()); }
@@ -83,7 +95,7 @@ sql::Relation BindTaskHistory(sql::StatementContext& context, const sql::Call& c
       run.state = "FAILED";
       run.error = kAbandoned;
     }
-    if ((name && !EqualsIgnoringCase(*name, run.name)) || (only_errors && run.error.empty()) || run.scheduled < start ||
+    if ((name && !IsCalled(run, *name)) || (only_errors && run.error.empty()) || run.scheduled < start ||
         run.scheduled > end)
       continue;
     rows.push_back({{run.id},

@@ -31,7 +31,7 @@ using sql::TokenCursor;
 class TaskStatement {
  public:
   TaskStatement(TokenCursor& cursor, const sql::Host& host)
-      : cursor_(cursor), host_(host), catalog_(host.context().transaction().warehouse().catalog()), store_(catalog_) {}
+      : cursor_(cursor), host_(host), catalog_(host.catalog()), store_(catalog_) {}
 
   void Define() {
     const sql::Token& verb = cursor_.Next();
@@ -246,8 +246,7 @@ class TaskStatement {
 }  // namespace
 
 bool IsTaskDefinition(TokenCursor cursor) {
-  return cursor.Sees("CREATE TASK") || cursor.Sees("CREATE OR REPLACE TASK") || cursor.Sees("ALTER TASK") ||
-         cursor.Sees("DROP TASK");
+  return cursor.SeesAny({"CREATE TASK", "CREATE OR REPLACE TASK", "ALTER TASK", "DROP TASK"});
 }
 
 std::optional<sql::Outcome> RunTaskStatement(TokenCursor cursor, const sql::Host& host) {

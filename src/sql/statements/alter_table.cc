@@ -25,11 +25,6 @@ namespace {
 using Change = Alteration::Kind;
 using Alterations = std::vector<Alteration>;
 
-bool HasColumn(const Schema& schema, const std::string& name) {
-  return std::ranges::any_of(schema.columns,
-                             [&name](const Field& column) { return EqualsIgnoringCase(column.name, name); });
-}
-
 class TableAlteration {
  public:
   TableAlteration(TokenCursor& cursor, const Host& host, const CatalogEntry& table)
@@ -71,7 +66,7 @@ class TableAlteration {
 
   void ChangeEntry(const std::function<void(CatalogEntry&)>& change) const {
     cursor_.ExpectEnd();
-    transaction_.warehouse().catalog().Transact([&] { Amend(host_, entry_, change); });
+    host_.catalog().Transact([&] { Amend(host_, entry_, change); });
   }
 
   void SkipColumnWord() const {
@@ -110,7 +105,7 @@ class TableAlteration {
       Schema schema = table.SchemaOf(std::nullopt);
       Alterations alterations;
       for (const Field& field : fields) {
-        if (may_exist && HasColumn(schema, field.name)) continue;
+        if (may_exist && FindColumn(schema.columns, field.name) != nullptr) continue;
         schema.columns.push_back(field);
         alterations.push_back({Change::kAddColumn, field.name, field});
       }
@@ -138,7 +133,7 @@ class TableAlteration {
       }
       Alterations alterations;
       for (const std::string& name : names) {
-        if (may_be_absent && !HasColumn(schema, name)) continue;
+        if (may_be_absent && FindColumn(schema.columns, name) == nullptr) continue;
         const auto column = schema.columns.begin() + static_cast<ptrdiff_t>(PlaceOf(schema, name));
         if (std::ranges::count(key, column->name) > 0)
           throw StatementError(

@@ -85,7 +85,7 @@ void Attach(TokenCursor& cursor, const Host& host, bool may_exist) {
   if (name.parts.size() > 1 || database.find('.') != std::string::npos)
     throw StatementError(
         fmt::format("The name of an attached catalog has one part and no dot, unlike {}.", name.Text()));
-  Catalog& catalog = host.context().transaction().warehouse().catalog();
+  Catalog& catalog = host.catalog();
   const Settings stored = catalog.connections().Offer(database, std::move(given));
   catalog.Transact([&] {
     const CatalogStatePtr state = catalog.State();
@@ -128,7 +128,7 @@ void RunAttachment(TokenCursor& cursor, const Host& host) {
   }
   const Namespace database = host.context().scope().Database(cursor.ExpectName());
   cursor.ExpectEnd();
-  Catalog& catalog = host.context().transaction().warehouse().catalog();
+  Catalog& catalog = host.catalog();
   catalog.Transact([&] {
     const CatalogStatePtr state = catalog.State();
     for (const Grant& grant : state->access.grants) {

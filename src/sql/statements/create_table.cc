@@ -213,8 +213,9 @@ class TableCreation {
     if (definition.format == "iceberg") entry_.metadata_location = first.path;
     entry_.options.key = MakeKey(rules.schema, key_);
     host_.context().ConsumeStreams(transaction_);
-    return Store(host_, name, entry_, if_exists, [&scratch] { scratch.KeepAll(); }) ? Inserted(change.added)
-                                                                                    : Outcome();
+    if (!Store(host_, name, entry_, if_exists, [&scratch] { scratch.KeepAll(); })) return {};
+    BestEffort([&first] { first.tidy(Timestamp::min()); });
+    return Inserted(change.added);
   }
 
   // The catalog decides the table's place and its ids, so the rows follow in a commit of their own.
@@ -237,9 +238,9 @@ class TableCreation {
       Outcome outcome = Inserted(edit.added);
       draft.Apply(edit);
       host_.context().ConsumeStreams(transaction_);
-      transaction_.warehouse().catalog().Transact([&] {
-        transaction_.warehouse().catalog().Put(entry);
-        host_.context().access().Claim(transaction_.warehouse().catalog(), entry.id);
+      host_.catalog().Transact([&] {
+        host_.catalog().Put(entry);
+        host_.context().access().Claim(host_.catalog(), entry.id);
       });
       CommitWithPins(transaction_);
       return outcome;

@@ -1,10 +1,8 @@
 #include "lakewake/sql/statements/definitions.h"
 
-#include <arrow/record_batch.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,10 +11,9 @@
 
 #include "lakewake/base/random.h"
 #include "lakewake/base/text.h"
-#include "lakewake/catalog/task_store.h"
 #include "lakewake/sql/sql_error.h"
+#include "lakewake/sql/statements/remover.h"
 #include "lakewake/sql/statements/statements.h"
-#include "lakewake/streams/pins.h"
 
 namespace lakewake::sql {
 namespace {
@@ -30,70 +27,12 @@ std::optional<Kind> KindOf(const Token& word) {
   return std::nullopt;
 }
 
-// Removes entries in a transaction of the catalog, and afterwards what they leave behind.
-class Remover {
- public:
-  explicit Remover(const Host& host) : transaction_(host.context().transaction()), access_(host.context().access()) {}
-
-  void Remove(const CatalogEntry& entry) {
-    access_.Require(Privilege::kOwn, entry);
-    transaction_.warehouse().Drop(entry);
-    removed_.push_back(entry);
-  }
-
-  void Remove(const Scope& scope, const Namespace& removed, bool cascades) {
-    removed.schema.empty() ? access_.RequireAdministrator("drop a database")
-                           : access_.Require(Privilege::kOwn, removed);
-    if (scope.state()->IsAttached(removed.database)) {
-      if (removed.schema.empty())
-        throw StatementError(fmt::format("{0} is an attached catalog. Use DETACH {0}.", removed.database));
-      if (const auto held = scope.state()->In(removed); !held.empty())
-        throw StatementError(fmt::format("{} still holds {}. In an attached catalog, drop each table first.",
-                                         removed.Text(), held[0]->name));
-      scope.state()->attached->CatalogOf(removed.database).DropSchema(removed.schema);
-      transaction_.warehouse().catalog().RemoveGrantsOn(SchemaObject(removed.Text()));
-      return;
-    }
-    for (const Namespace& known : scope.state()->namespaces) {
-      if (known.database != removed.database || (!removed.schema.empty() && known != removed)) continue;
-      const auto require_cascade = [&](const std::string& held) {
-        if (!cascades)
-          throw StatementError(
-              fmt::format("{} still holds {}. Drop what it holds, or add CASCADE.", known.Text(), held));
-      };
-      for (const CatalogEntry* entry : scope.state()->In(known)) {
-        require_cascade(entry->name);
-        Remove(*entry);
-      }
-      const TaskStore tasks(transaction_.warehouse().catalog());
-      for (const Task& task : tasks.In(known)) {
-        require_cascade(task.name);
-        tasks.Remove(task);
-        transaction_.warehouse().catalog().RemoveGrantsOn(task.id);
-      }
-      transaction_.warehouse().catalog().Remove(known);
-    }
-  }
-
-  void CleanUp() {
-    for (const CatalogEntry& entry : removed_) ReleasePins(transaction_, entry);
-    if (!removed_.empty()) transaction_.warehouse().PurgeFolders(transaction_.lease());
-  }
-
- private:
-  Transaction& transaction_;
-  const Access& access_;
-  std::vector<CatalogEntry> removed_;
-};
-
-Catalog& CatalogOf(const Host& host) { return host.context().transaction().warehouse().catalog(); }
-
 void CreateNamespace(TokenCursor& cursor, const Host& host, const Name& name, bool is_database, IfExists if_exists) {
   host.context().access().RequireAdministrator("create a database or a schema");
   cursor.ExpectEnd();
   if (is_database && name.parts.size() > 1)
     throw StatementError(fmt::format("The name of a database has one part, and {} has more.", name.Text()));
-  Catalog& catalog = CatalogOf(host);
+  Catalog& catalog = host.catalog();
   Remover remover(host);
   catalog.Transact([&] {
     const Scope scope = LatestScope(host);
@@ -173,7 +112,7 @@ void Drop(TokenCursor& cursor, const Host& host) {
   if (!cascades) cursor.Accept("RESTRICT");
   cursor.ExpectEnd();
   Remover remover(host);
-  CatalogOf(host).Transact([&] {
+  host.catalog().Transact([&] {
     const Scope scope = LatestScope(host);
     if (const auto kind = KindOf(what)) {
       if (!may_be_absent || scope.FindEntry(name)) remover.Remove(EntryOfKind(scope, name, *kind));
@@ -191,9 +130,9 @@ void Rename(TokenCursor& cursor, const Host& host, const CatalogEntry& renamed) 
   cursor.ExpectEnd();
   if (name.parts.size() == 1)
     name.parts.insert(name.parts.begin(), {{renamed.parent.database, true}, {renamed.parent.schema, true}});
-  CatalogOf(host).Transact([&] {
+  host.catalog().Transact([&] {
     Amend(host, renamed, [&](CatalogEntry& entry) {
-      CatalogOf(host).Remove(entry);
+      host.catalog().Remove(entry);
       const Scope scope = LatestScope(host);
       MayCreate(scope, name, entry.kind, IfExists::kFail);
       entry.parent = scope.SchemaOf(name);
@@ -206,9 +145,9 @@ void Rename(TokenCursor& cursor, const Host& host, const CatalogEntry& renamed) 
       ForeignCatalogOf(host, entry.parent).Rename(ForeignNameOf(renamed), ForeignNameOf(entry));
       entry.id = scope.state()->attached->EntryFor(entry.parent, entry.name).id;
       for (const Grant& grant : scope.state()->access.grants) {
-        if (grant.object == renamed.id) CatalogOf(host).AddGrant({entry.id, grant.privilege, grant.grantee});
+        if (grant.object == renamed.id) host.catalog().AddGrant({entry.id, grant.privilege, grant.grantee});
       }
-      CatalogOf(host).RemoveGrantsOn(renamed.id);
+      host.catalog().RemoveGrantsOn(renamed.id);
     });
   });
 }
@@ -238,64 +177,6 @@ void Alter(TokenCursor& cursor, const Host& host) {
 
 }  // namespace
 
-CatalogEntry EntryOfKind(const Scope& scope, const Name& name, Kind kind) {
-  if (kind == Kind::kStream && !scope.FindEntry(name))
-    throw StatementError(fmt::format("There is no stream {}. SHOW STREAMS lists them.", name.Text()));
-  CatalogEntry entry = scope.Entry(name);
-  if (entry.kind != kind)
-    throw StatementError(fmt::format("{} is a {}, not a {}.", name.Text(), KindName(entry.kind), KindName(kind)));
-  return entry;
-}
-
-Scope LatestScope(const Host& host) { return {CatalogOf(host).State(), host.context().scope().current()}; }
-
-bool MayCreate(const Scope& scope, const Name& name, Kind kind, IfExists if_exists) {
-  // Both throw if the name has no schema.
-  kind == Kind::kTable ? scope.SchemaOf(name) : scope.OwnSchemaOf(name, fmt::format("a {}", KindName(kind)));
-  const auto existing = scope.FindEntry(name);
-  if (!existing || (if_exists == IfExists::kReplace && existing->kind == kind)) return true;
-  if (if_exists == IfExists::kKeep) return false;
-  throw StatementError(
-      fmt::format("The {} {} exists already. Drop it, or choose another name.", KindName(existing->kind), name.Text()));
-}
-
-bool Store(const Host& host, const Name& name, CatalogEntry entry, IfExists if_exists,
-           const std::function<void()>& keep_files) {
-  struct NameIsTaken : std::exception {};
-  Transaction& transaction = host.context().transaction();
-  Remover remover(host);
-  const auto store = [&] {
-    const Scope scope = LatestScope(host);
-    if (!MayCreate(scope, name, entry.kind, if_exists)) throw NameIsTaken();
-    entry.parent = scope.OwnSchemaOf(name, "a registered table");
-    entry.name = name.parts.back().Stored();
-    if (const auto existing = scope.FindEntry(name)) {
-      entry.name = existing->name;
-      remover.Remove(*existing);
-    }
-    CatalogOf(host).Put(entry);
-    host.context().access().Claim(CatalogOf(host), LatestScope(host).Entry(FullName(entry)).id);
-    if (entry.is_owned) transaction.warehouse().ClaimFolder(entry.location);
-  };
-  try {
-    CommitWithPins(transaction, store, keep_files);
-  } catch (const NameIsTaken&) {
-    return false;
-  }
-  remover.CleanUp();
-  return true;
-}
-
-void Amend(const Host& host, const CatalogEntry& entry, const std::function<void(CatalogEntry&)>& change) {
-  const CatalogStatePtr state = CatalogOf(host).State();
-  const CatalogEntry* current = state->FindById(entry.id);
-  if (current == nullptr)
-    throw ConflictError(fmt::format("Another transaction dropped or replaced {}. Nothing was changed.", entry.name));
-  CatalogEntry changed = *current;
-  change(changed);
-  CatalogOf(host).Put(changed);
-}
-
 bool IsDefinition(TokenCursor cursor, const std::set<std::string>& temporaries, Catalog& catalog) {
   if (cursor.Sees("ATTACH") || cursor.Sees("DETACH")) return IsAttachment(cursor, *catalog.State());
   if (IsAboutAccess(cursor)) return true;
@@ -323,19 +204,6 @@ Outcome RunDefinition(TokenCursor cursor, const Host& host) {
   if (verb.Is("VACUUM")) return RunVacuum(cursor, host);
   verb.Is("DROP") ? Drop(cursor, host) : Alter(cursor, host);
   return {};
-}
-
-std::optional<Task> FindTask(const Host& host, const Name& name) {
-  const std::vector<Task> tasks = TaskStore(CatalogOf(host)).In(LatestScope(host).SchemaOf(name));
-  std::vector<std::string> names;
-  for (const Task& task : tasks) names.push_back(task.name);
-  const auto stored = Match(name.parts.back(), names);
-  return stored ? std::optional(*std::ranges::find(tasks, *stored, &Task::name)) : std::nullopt;
-}
-
-Task TaskNamed(const Host& host, const Name& name) {
-  if (auto task = FindTask(host, name)) return *std::move(task);
-  throw StatementError(fmt::format("There is no task {}. SHOW TASKS lists them.", name.Text()));
 }
 
 }  // namespace lakewake::sql

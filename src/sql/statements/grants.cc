@@ -19,18 +19,10 @@ namespace {
 
 constexpr size_t kLongestPassword = 1024;
 
-std::string Uppercase(std::string word) {
-  for (char& letter : word) letter = static_cast<char>(std::toupper(letter));
-  return word;
-}
-
 class AccessStatement {
  public:
   AccessStatement(TokenCursor& cursor, const Host& host)
-      : cursor_(cursor),
-        host_(host),
-        access_(host.context().access()),
-        catalog_(host.context().transaction().warehouse().catalog()) {}
+      : cursor_(cursor), host_(host), access_(host.context().access()), catalog_(host.catalog()) {}
 
   void DefinePrincipal() const {
     const Token& verb = cursor_.Next();
@@ -207,9 +199,7 @@ class AccessStatement {
 }  // namespace
 
 bool IsAboutAccess(const TokenCursor& cursor) {
-  constexpr std::array kOpenings = {"GRANT",     "REVOKE",      "CREATE USER", "ALTER USER",
-                                    "DROP USER", "CREATE ROLE", "DROP ROLE"};
-  return std::ranges::any_of(kOpenings, [&cursor](const char* words) { return cursor.Sees(words); });
+  return cursor.SeesAny({"GRANT", "REVOKE", "CREATE USER", "ALTER USER", "DROP USER", "CREATE ROLE", "DROP ROLE"});
 }
 
 void RunAboutAccess(TokenCursor& cursor, const Host& host) {

@@ -13,9 +13,7 @@ namespace {
 
 bool SeesColumnList(const TokenCursor& cursor) {
   const Token& first = cursor.Peek(1);
-  const bool starts_query =
-      first.Is("SELECT") || first.Is("FROM") || first.Is("WITH") || first.Is("VALUES") || first.Is("TABLE");
-  return cursor.Sees("(") && first.is_name() && !starts_query;
+  return cursor.Sees("(") && first.is_name() && !first.IsOneOf({"SELECT", "FROM", "WITH", "VALUES", "TABLE"});
 }
 
 bool SeesOnlyValues(TokenCursor cursor) {
@@ -69,10 +67,9 @@ Outcome Insert(TokenCursor& cursor, const Target& target, bool overwrites) {
     QueryAsColumns(target, places, rows, [&](const BatchPtr& batch) { changes.Insert(places, batch->columns()); });
   }
   const RowCounts counts = changes.Finish(RowChanges::Repeats::kFail, target.was_read());
-  if (overwrites) target.ForgetApplied();
-  if (overwrites)
-    return {CountsRow({{"rows_inserted", counts.inserted}, {"rows_deleted", counts.deleted}}), counts.inserted};
-  return {CountsRow({{"rows_inserted", counts.inserted}}), counts.inserted};
+  if (!overwrites) return {CountsRow({{"rows_inserted", counts.inserted}}), counts.inserted};
+  target.ForgetApplied();
+  return {CountsRow({{"rows_inserted", counts.inserted}, {"rows_deleted", counts.deleted}}), counts.inserted};
 }
 
 }  // namespace lakewake::sql

@@ -7,11 +7,20 @@
 #include <vector>
 
 #include "lakewake/base/text.h"
+#include "lakewake/base/utf8.h"
 #include "lakewake/sql/statements/definitions.h"
 #include "lakewake/sql/statements/statements.h"
 
 namespace lakewake::sql {
 namespace {
+
+std::u32string LowerCharacters(std::string_view text) {
+  const std::string lower = Lowercase(text);
+  std::u32string characters;
+  for (std::string_view rest = lower; !rest.empty(); rest.remove_prefix(FirstCharacter(rest).size))
+    characters += FirstCharacter(rest).code;
+  return characters;
+}
 
 std::vector<std::string> ListNamespaces(TokenCursor& cursor, StatementContext& context, bool schemas) {
   const Scope& scope = context.scope();
@@ -132,16 +141,16 @@ std::optional<Outcome> RunListing(TokenCursor cursor, const Host& host) {
 }
 
 bool IsLike(std::string_view text, std::string_view pattern) {
-  std::vector<bool> matches(text.size() + 1);  // Whether the pattern so far matches each prefix of the text.
+  const std::u32string given = LowerCharacters(text);
+  std::vector<bool> matches(given.size() + 1);  // Whether the pattern so far matches each prefix of the text.
   matches[0] = true;
-  for (const char wanted : Lowercase(pattern)) {
+  for (const char32_t wanted : LowerCharacters(pattern)) {
     if (wanted == '%') {
       std::fill(std::ranges::find(matches, true), matches.end(), true);
       continue;
     }
-    for (size_t end = text.size(); end > 0; --end) {
-      matches[end] = matches[end - 1] && (wanted == '_' || EqualsIgnoringCase(text.substr(end - 1, 1), {&wanted, 1}));
-    }
+    for (size_t end = given.size(); end > 0; --end)
+      matches[end] = matches[end - 1] && (wanted == '_' || wanted == given[end - 1]);
     matches[0] = false;
   }
   return matches.back();

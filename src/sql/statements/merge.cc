@@ -45,11 +45,8 @@ std::string AliasOf(Tokens source) {
       break;
     }
   }
-  const auto is_one_of = [&](size_t at, std::initializer_list<std::string_view> words) {
-    return std::ranges::any_of(words, [&](std::string_view word) { return source[at].Is(word); });
-  };
-  if (source[last].is_name() && !is_one_of(last, {"AT", "BEFORE", "END"}) &&
-      (last == 0 || !is_one_of(last - 1, {"OF"})))
+  if (source[last].is_name() && !source[last].IsOneOf({"AT", "BEFORE", "END"}) &&
+      (last == 0 || !source[last - 1].Is("OF")))
     return source[last].Unquoted();
   size_t name = 0;
   while (name + 2 < source.size() && source[name + 1].Is(".")) name += 2;

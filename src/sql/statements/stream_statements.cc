@@ -26,7 +26,7 @@ std::optional<Point> AcceptPoint(TokenCursor& cursor, const Host& host) {
   if (!cursor.Sees("AT") && !cursor.Sees("BEFORE")) return std::nullopt;
   Point point{cursor.Next().Is("BEFORE")};
   cursor.Expect("(");
-  if (!cursor.Sees("TIMESTAMP") && !cursor.Sees("OFFSET") && !cursor.Sees("VERSION") && !cursor.Sees("STREAM"))
+  if (!cursor.SeesAny({"TIMESTAMP", "OFFSET", "VERSION", "STREAM"}))
     cursor.Fail("TIMESTAMP, OFFSET, VERSION or STREAM");
   point.unit = Lowercase(cursor.Next().text);
   cursor.Expect("=>");
@@ -187,7 +187,7 @@ class StreamCreation {
       throw StatementError(fmt::format(
           "Stream {} exists, and CREATE OR ALTER can change only its COMMENT. Use CREATE OR REPLACE.", existing.name));
     }
-    context_.transaction().warehouse().catalog().Transact(
+    host_.catalog().Transact(
         [&] { Amend(host_, existing, [this](CatalogEntry& entry) { entry.stream.comment = stream_.comment; }); });
   }
 
@@ -215,7 +215,7 @@ void SetOffset(TokenCursor& cursor, const Host& host, const CatalogEntry& stream
   const std::vector<Bound> offsets = OffsetsAt(host.context(), tables, point);
   const bool has_initial_rows = AwaitsInitialRows(host.context(), point);
   PinOffsets(transaction, stream, offsets);
-  transaction.warehouse().catalog().Transact([&] {
+  host.catalog().Transact([&] {
     Amend(host, stream, [&](CatalogEntry& entry) {
       Stream& changed = entry.stream;
       if (changed.intent && transaction.lease().IsRunning(changed.intent->lease)) {
@@ -249,7 +249,7 @@ void AlterStream(TokenCursor& cursor, const Host& host, const CatalogEntry& stre
   if (!has_comment && !cursor.Accept("UNSET COMMENT")) cursor.Fail("SET OFFSET, SET COMMENT or UNSET COMMENT");
   const std::string comment = has_comment ? host.ExpectText(cursor, "a comment") : "";
   cursor.ExpectEnd();
-  host.context().transaction().warehouse().catalog().Transact(
+  host.catalog().Transact(
       [&] { Amend(host, stream, [&comment](CatalogEntry& entry) { entry.stream.comment = comment; }); });
 }
 

@@ -77,8 +77,7 @@ void Target::ForgetApplied() const {
 }
 
 void Target::AcceptAlias(TokenCursor& cursor) {
-  const bool is_keyword =
-      cursor.Sees("SET") || cursor.Sees("USING") || cursor.Sees("WHERE") || cursor.Sees("RETURNING");
+  const bool is_keyword = cursor.SeesAny({"SET", "USING", "WHERE", "RETURNING"});
   if (cursor.Accept("AS") || (cursor.Peek().is_name() && !is_keyword)) alias_ = ExpectColumnName(cursor);
 }
 

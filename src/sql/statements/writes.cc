@@ -15,14 +15,10 @@
 namespace lakewake::sql {
 namespace {
 
-// The tokens of a leading WITH clause, if a statement that writes follows it.
+// The tokens of a leading WITH clause.
 Tokens AcceptWith(TokenCursor& cursor) {
   if (!cursor.Sees("WITH")) return {};
-  TokenCursor ahead = cursor;
-  const Tokens with =
-      ahead.TakeUntil({"INSERT INTO", "INSERT OVERWRITE", "UPDATE", "DELETE FROM", "MERGE INTO", "SELECT", "FROM"});
-  cursor = ahead;
-  return with;
+  return cursor.TakeUntil({"INSERT INTO", "INSERT OVERWRITE", "UPDATE", "DELETE FROM", "MERGE INTO", "SELECT", "FROM"});
 }
 
 // Moves past the words before the table's name, and returns the first.
@@ -173,10 +169,8 @@ bool StoresRows(TokenCursor cursor) {
 }
 
 bool ReturnsRows(TokenCursor cursor) {
-  constexpr std::array kOpenings = {"SELECT",  "FROM",      "WITH",    "VALUES", "TABLE",    "(",   "PIVOT",
-                                    "UNPIVOT", "SUMMARIZE", "EXPLAIN", "SHOW",   "DESCRIBE", "DESC"};
-  return !StoresRows(cursor) &&
-         std::ranges::any_of(kOpenings, [&cursor](const char* word) { return cursor.Sees(word); });
+  return !StoresRows(cursor) && cursor.Peek().IsOneOf({"SELECT", "FROM", "WITH", "VALUES", "TABLE", "(", "PIVOT",
+                                                       "UNPIVOT", "SUMMARIZE", "EXPLAIN", "SHOW", "DESCRIBE", "DESC"});
 }
 
 }  // namespace lakewake::sql

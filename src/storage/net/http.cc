@@ -10,7 +10,6 @@
 #include <mutex>
 #include <new>
 #include <string_view>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -125,9 +124,7 @@ bool Retries::Wait(std::chrono::milliseconds at_least) {
   const auto now = std::chrono::steady_clock::now();
   // Attempts that time out have waited already, but even a long one gets a second.
   if (used_ >= Most() || (used_ > 0 && now - start_ > Most() * 1200ms)) return false;
-  for (const auto end = now + std::max(PauseBefore(used_++), at_least); std::chrono::steady_clock::now() < end;
-       CheckInterrupt())
-    std::this_thread::sleep_for(10ms);
+  Sleep(std::max(PauseBefore(used_++), at_least));
   return true;
 }
 

@@ -1,0 +1,41 @@
+#include "lakewake/catalog/catalog_state.h"
+
+#include <algorithm>
+
+namespace lakewake {
+
+std::vector<std::string> CatalogState::SchemasOf(const std::string& database) const {
+  if (IsAttached(database)) return attached->Schemas(database);
+  std::vector<std::string> schemas;
+  for (const Namespace& known : namespaces) {
+    if (known.database == database && !known.schema.empty()) schemas.push_back(known.schema);
+  }
+  return schemas;
+}
+
+const CatalogEntry* CatalogState::Find(const Namespace& parent, const std::string& name) const {
+  if (IsAttached(parent.database)) {
+    const CatalogEntry& entry = attached->EntryFor(parent, name);
+    return attached->Load(entry) ? &entry : nullptr;
+  }
+  const auto found = entries.find({parent, name});
+  return found == entries.end() ? nullptr : &found->second;
+}
+
+const CatalogEntry* CatalogState::FindById(const std::string& id) const {
+  if (const CatalogEntry* entry = attached ? attached->FindById(id) : nullptr) return entry;
+  const auto found = std::ranges::find_if(entries, [&id](const auto& named) { return named.second.id == id; });
+  return found == entries.end() ? nullptr : &found->second;
+}
+
+std::vector<const CatalogEntry*> CatalogState::In(const Namespace& parent) const {
+  std::vector<const CatalogEntry*> inside;
+  if (IsAttached(parent.database)) {
+    for (const std::string& name : attached->Tables(parent)) inside.push_back(&attached->EntryFor(parent, name));
+  }
+  for (auto at = entries.lower_bound({parent, ""}); at != entries.end() && at->first.first == parent; ++at)
+    inside.push_back(&at->second);
+  return inside;
+}
+
+}  // namespace lakewake

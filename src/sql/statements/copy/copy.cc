@@ -1,0 +1,258 @@
+#include <arrow/array/array_binary.h>
+#include <arrow/record_batch.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "lakewake/base/gather.h"
+#include "lakewake/base/text.h"
+#include "lakewake/sql/column_types.h"
+#include "lakewake/sql/sql_error.h"
+#include "lakewake/sql/statements/copy/copy_options.h"
+#include "lakewake/sql/statements/copy/csv_layout.h"
+#include "lakewake/sql/statements/target.h"
+#include "lakewake/storage/paths.h"
+
+namespace lakewake::sql {
+namespace {
+
+// A spreadsheet saves its blank rows so.
+BatchPtr WithoutEmptyRows(const BatchPtr& batch) {
+  const arrow::ArrayVector& columns = batch->columns();
+  if (std::ranges::any_of(columns, [](const ArrayPtr& column) { return column->null_count() == 0; })) return batch;
+  std::vector<uint32_t> rows;
+  for (uint32_t row = 0; row < batch->num_rows(); ++row) {
+    if (std::ranges::any_of(columns, [row](const ArrayPtr& column) { return column->IsValid(row); }))
+      rows.push_back(row);
+  }
+  return Gather(batch, rows);
+}
+
+// The reader's own advice is mostly to pass over what it cannot read.
+std::string WithOurAdvice(std::string message) {
+  constexpr auto kAdvice = std::to_array<std::pair<const char*, const char*>>(
+      {{"reached an invalid state", "Its lines may end in different ways, or have text after a closing quote."},
+       {"Invalid unicode", "Save it as UTF-8, or give ENCODING 'latin-1'."},
+       {"Could not convert string", "If its numbers have decimal commas, give DECIMAL_SEPARATOR ','."}});
+  const auto* const advice = std::ranges::find_if(
+      kAdvice, [&message](const auto& one) { return message.find(one.first) != std::string::npos; });
+  for (const char* start : {"\nPossible ", "\nThis can happen", "\nColumn "})
+    message = message.substr(0, message.find(start));
+  return std::string(Trim(message)) + (advice != kAdvice.end() ? std::string("\n") + advice->second : "");
+}
+
+// Loads a file through DuckDB's readers. They are left to guess as little as they can, so that the table's types
+// decide.
+class Load {
+ public:
+  Load(TokenCursor& cursor, const Target& target)
+      : target_(target),
+        origin_(cursor.Peek()),
+        has_column_list_(cursor.Sees("(")),
+        places_(ExpectPlaces(cursor)),
+        options_(cursor, target.host()) {}
+
+  int64_t Run() {
+    try {
+      return Insert(Rows());
+    } catch (const ConstraintError&) {
+      throw;
+    } catch (const DataError& error) {
+      const std::string cause = WithOurAdvice(error.what());
+      throw DataError(cause.find(options_.path) != std::string::npos
+                          ? cause
+                          : fmt::format("Cannot load '{}'. {}", options_.path, cause));
+    }
+  }
+
+ private:
+  std::vector<size_t> ExpectPlaces(TokenCursor& cursor) const {
+    std::vector<size_t> places = has_column_list_ ? target_.Places(cursor.ExpectColumns()) : target_.AllColumns();
+    cursor.Expect("FROM");
+    return places;
+  }
+
+  // A query whose first columns are those of `places_`. Empty for a file that holds nothing.
+  std::string Rows() {
+    if (options_.format == "csv") return CsvRows();
+    if (options_.format == "json") return JsonRows();
+    PlaceByName(NamesIn(options_.Call("read_parquet")));
+    return "FROM " + options_.Call("read_parquet");
+  }
+
+  int64_t Insert(const std::string& query) const {
+    if (query.empty()) return 0;
+    Composer rows(origin_);
+    RowChanges changes(target_.draft(), "INSERT");
+    int64_t skipped = 0;
+    QueryAsColumns(target_, places_, (rows << query).Finish(), [&](const BatchPtr& batch) {
+      const BatchPtr kept = options_.format == "csv" && places_.size() > 1 ? WithoutEmptyRows(batch) : batch;
+      skipped += batch->num_rows() - kept->num_rows();
+      changes.Insert(places_, kept->columns());
+    });
+    if (skipped > 0)
+      target_.host().context().Warn(
+          fmt::format("Left out of '{}': {} with separators and no value.", options_.path, Count(skipped, "line")));
+    return changes.Finish(RowChanges::Repeats::kFail, false).inserted;
+  }
+
+  std::vector<std::string> NamesIn(const std::string& reader) const {
+    Composer query(origin_);
+    return target_.NamesOf((query << "FROM " + reader).Finish());
+  }
+
+  // Empty for a pattern.
+  std::string FirstBytes() const {
+    return options_.is_pattern ? "" : LocalStorage()->Open(options_.path)->ReadAtMost(0, kBytesLookedAt);
+  }
+
+  bool NamesAColumn(const std::string& name) const { return FindColumn(target_.columns(), Trim(name)) != nullptr; }
+
+  // With a list of columns, names that are not the table's go by position.
+  void PlaceByName(std::vector<std::string> names) {
+    if (has_column_list_ && !std::ranges::all_of(names, std::bind_front(&Load::NamesAColumn, this))) {
+      RequireCount(names.size());
+      return;
+    }
+    for (std::string& name : names) {
+      name = Trim(name);
+      if (NamesAColumn(name)) continue;
+      throw StatementError(fmt::format("'{}' has the column '{}', and the table has not. {}", options_.path, name,
+                                       options_.format == "csv" ? "If its first line is no header, give HEADER false."
+                                                                : "Add it, or load with INSERT and a query."));
+    }
+    const std::vector<size_t> listed = std::exchange(places_, target_.Places(names));
+    if (has_column_list_ && !std::ranges::is_permutation(listed, places_))
+      throw StatementError(
+          fmt::format("'{}' has the columns {}, which are not those listed.", options_.path, Join(names, ", ")));
+  }
+
+  void RequireCount(size_t found) const {
+    if (found == places_.size()) return;
+    throw DataError(
+        fmt::format("'{}' has {}, for {} of the table. List the columns that it fills, or give its DELIMITER.",
+                    options_.path, Count(static_cast<int64_t>(found), "column"), places_.size()));
+  }
+
+  // For a file with these names for the columns of `places_`: the reader's `columns`, and the SELECT list over them.
+  struct Reading {
+    std::string columns;
+    std::string values;
+  };
+  Reading ReadingOf(const std::vector<std::string>& names) const {
+    Reading reading;
+    for (size_t i = 0; i < places_.size(); ++i) {
+      const Field& column = target_.columns()[places_[i]];
+      const bool is_structured =
+          options_.format == "json" && (!column.children.empty() || column.type->id() == arrow::Type::BOOL);
+      const auto value =
+          is_structured ? std::nullopt : ReadFromText(QuoteName(names[i]), column, options_.text_formats);
+      reading.columns +=
+          fmt::format("{}: {}, ", QuoteString(names[i]), QuoteString(value ? "VARCHAR" : SqlType(column)));
+      reading.values += fmt::format("{} AS lakewake$c{}, ", value.value_or(QuoteName(names[i])), i);
+    }
+    return reading;
+  }
+
+  std::string JsonRows() {
+    const std::string start = FirstBytes();
+    if (!options_.is_pattern && std::ssize(start) < kBytesLookedAt && Trim(WithoutByteOrderMark(start)).empty())
+      return "";
+    const std::vector<std::string> keys = NamesIn(
+        options_.Call("read_json", ", sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0"));
+    PlaceByName(keys);
+    const Reading reading = ReadingOf(keys);
+    return fmt::format("SELECT {} FROM {}", reading.values,
+                       options_.Call("read_json", ", columns = {" + reading.columns + '}'));
+  }
+
+  // The reader undoes the compression and the encoding.
+  std::vector<std::string> FirstLines() const {
+    CopyOptions as_lines = options_;
+    const std::set<std::string> kept = {"encoding", "compression", "skip", "max_line_size", "buffer_size"};
+    std::erase_if(as_lines.for_reader, [&kept](const auto& option) { return !kept.contains(option.first); });
+    Composer query(origin_);
+    query << "SELECT coalesce(line, '') FROM " +
+                 as_lines.Call("read_csv",
+                               ", auto_detect = false, header = false, delim = chr(31), quote = '', escape = '', "
+                               "strict_mode = false, columns = {line: 'VARCHAR'}") +
+                 fmt::format(" LIMIT {}", kLinesLookedAt);
+    std::vector<std::string> lines;
+    for (const auto rows = target_.Run(query); const BatchPtr batch = rows->Next();) {
+      for (const auto line : static_cast<const arrow::StringArray&>(*batch->columns()[0]))
+        lines.emplace_back(line.value());
+    }
+    return lines;
+  }
+
+  CsvLayout Layout() const {
+    const Settings& given = options_.for_reader;
+    std::vector<std::string> delimiters = {",", ";", "\t", "|"};
+    std::erase(delimiters, Setting(given, {"decimal_separator"}));
+    if (Lowercase(FileName(options_.path)).find(".tsv") != std::string::npos) delimiters = {"\t"};
+    if (given.contains("delim")) delimiters = {given.at("delim") == "\\t" ? "\t" : given.at("delim")};
+    const bool may_have_names =
+        std::ranges::count(std::array{"false", "f", "no", "n", "0"}, Lowercase(Setting(given, {"header"}))) == 0;
+    const auto names_a_column = [&](const std::string& name) { return may_have_names && NamesAColumn(name); };
+    return FindLayout(FirstLines(), {options_.path, delimiters, given.at("quote"), given.at("comment"), places_.size(),
+                                     names_a_column});
+  }
+
+  // The first line is a header if it names a column.
+  std::string CsvRows() {
+    Settings& settings = options_.for_reader;
+    if (FirstBytes().starts_with("\xFF\xFE")) settings.emplace("encoding", "utf-16");
+    settings.insert({{"quote", "\""}, {"comment", ""}, {"allow_quoted_nulls", "false"}});
+    settings.emplace("escape", settings["quote"]);
+    const CsvLayout layout = Layout();
+    if (layout.first_fields.empty()) return "";
+    settings["delim"] = layout.delimiter;
+    settings["skip"] = std::to_string(ParseInteger(settings["skip"]).value_or(0) + layout.skipped_lines);
+    settings.emplace("header", layout.has_names ? "true" : "false");
+
+    const std::string of_pattern = options_.Call("read_csv", ", all_varchar = true");
+    std::vector<std::string> names = options_.is_pattern ? NamesIn(of_pattern) : layout.first_fields;
+    // A separator at the end of each line makes a last column that has no name.
+    const bool is_spare = layout.first_fields.back().empty() && names.size() == layout.first_fields.size() &&
+                          (layout.has_names || names.size() == places_.size() + 1);
+    const std::string spare = options_.is_pattern ? names.back() : "lakewake$spare";
+    if (is_spare) names.pop_back();
+    layout.has_names ? PlaceByName(names) : RequireCount(names.size());
+    for (size_t i = 0; i < names.size() && !options_.is_pattern; ++i) names[i] = target_.columns()[places_[i]].name;
+
+    const Reading reading = ReadingOf(names);
+    const std::string columns = reading.columns + (is_spare ? QuoteString(spare) + ": 'VARCHAR'" : "");
+    std::string query = fmt::format(
+        "SELECT {} FROM {}", reading.values,
+        options_.is_pattern ? of_pattern
+                            : options_.Call("read_csv", ", auto_detect = false, columns = {" + columns + '}'));
+    if (is_spare)
+      query +=
+          fmt::format(" WHERE if({0} IS NULL, true, error('The last column has no name, and holds the value ' || {0}))",
+                      QuoteName(spare));
+    return query;
+  }
+
+  static constexpr int64_t kBytesLookedAt = 4096;
+
+  const Target& target_;
+  const Token& origin_;
+  bool has_column_list_;
+  std::vector<size_t> places_;
+  CopyOptions options_;
+};
+
+}  // namespace
+
+Outcome CopyFrom(TokenCursor& cursor, const Target& target) {
+  const int64_t rows = Load(cursor, target).Run();
+  return {CountsRow({{"rows_inserted", rows}}), rows};
+}
+
+}  // namespace lakewake::sql

@@ -1,0 +1,30 @@
+// Storage that passes each call on, and confines, observes or counts it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "lakewake/storage/storage.h"
+
+namespace lakewake {
+
+// Keeps a table to the kind of storage that `location` is in. So the copy of a cloud table never leads to its original,
+// and a cloud table cannot name this machine's files.
+StoragePtr StorageAround(const std::string& location, StoragePtr inner);
+
+// Calls `observe` with a path before and after each write to it. What `observe` throws is the write's failure.
+using WriteObserver = std::function<void(const std::string& path, bool is_done)>;
+StoragePtr ObservedStorage(StoragePtr inner, WriteObserver observe);
+
+struct ReadCounts {
+  std::atomic<int64_t> files = 0;
+  std::atomic<int64_t> bytes = 0;
+};
+
+// Reads through `inner`, and counts the distinct files opened and the bytes read.
+StoragePtr CountingStorage(StoragePtr inner, std::shared_ptr<ReadCounts> counts);
+
+}  // namespace lakewake
