@@ -6,6 +6,7 @@ project(lakewake VERSION ${version} LANGUAGES C CXX)
 
 option(LAKEWAKE_DEVELOP "Build the tests, the benchmark and the example" OFF)
 option(LAKEWAKE_WERROR "Treat warnings as errors" OFF)
+option(LAKEWAKE_UNITY "Compile several files of a layer as one, which halves a first build" ON)
 
 set(LAKEWAKE_SANITIZE "" CACHE STRING "Sanitizers for the C++ tests and the fuzzer, which need clang")
 
@@ -20,6 +21,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 15)
 
 find_program(CCACHE ccache)
 if(CCACHE)
@@ -32,6 +34,7 @@ if(LAKEWAKE_SANITIZE)
   # Arrow's objects have no type information for the vptr check.
   add_compile_options(-gline-tables-only -fsanitize=${LAKEWAKE_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${LAKEWAKE_SANITIZE})
+  add_compile_options(-Wno-deprecated-declarations)  # clang reports libstdc++ 12's own stable_sort.
   # The tests are short, so only the fuzzer repays the time that optimising takes.
   add_compile_options($<IF:$<BOOL:${is_fuzzing}>,-O1,-O0>)
 endif()
@@ -54,6 +57,10 @@ function(add_layer name below)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cc)
   add_library(lakewake_${name} STATIC ${sources})
   target_link_libraries(lakewake_${name} PUBLIC ${below} PRIVATE fmt::fmt ${ARGN})
+  # The compiler inlines less in a large unit, so the layers with the hot loops stay apart.
+  if(NOT name MATCHES "^(base|files|diff)$")
+    set_target_properties(lakewake_${name} PROPERTIES UNITY_BUILD ${LAKEWAKE_UNITY})
+  endif()
   enable_warnings(lakewake_${name})
 endfunction()
 

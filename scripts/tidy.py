@@ -7,15 +7,25 @@ usage: tidy.py BUILD_FOLDER
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lakewake" / "tidy"
 TIDY = "clang-tidy-22"
+
+
+def by_source(entry: dict[str, str]) -> Iterator[dict[str, str]]:
+    """Takes a unity file apart. Some checks see only the main file, and each source must compile on its own."""
+    unit = entry["file"]
+    sources = re.findall(r'#include "(.+)"', Path(unit).read_text()) if Path(unit).parent.name == "Unity" else [unit]
+    for source in sources:
+        yield entry | {"file": source, "command": entry["command"].replace(unit, source)}
 
 
 def digest(entry: dict[str, str], settings: bytes) -> str:
@@ -25,16 +35,15 @@ def digest(entry: dict[str, str], settings: bytes) -> str:
     expanded = subprocess.run(
         [*words, "-E", "-P", "-C", "-fdirectives-only"], cwd=entry["directory"], capture_output=True, check=True
     )
-    return hashlib.sha256(
-        (settings + entry["command"].encode() + expanded.stdout).replace(bytes(ROOT), b"")
-    ).hexdigest()
+    whole = settings + shlex.join(words).encode() + expanded.stdout
+    return hashlib.sha256(whole.replace(bytes(ROOT), b"")).hexdigest()
 
 
-def passes(entry: dict[str, str], build: Path, settings: bytes) -> bool:
+def passes(entry: dict[str, str], database: Path, settings: bytes) -> bool:
     mark = PASSED / digest(entry, settings)
     if mark.exists():
         return True
-    result = subprocess.run([TIDY, "--quiet", "-p", build, entry["file"]], capture_output=True, text=True)
+    result = subprocess.run([TIDY, "--quiet", "-p", database, entry["file"]], capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
         return False
@@ -45,13 +54,15 @@ def passes(entry: dict[str, str], build: Path, settings: bytes) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     own = [ROOT / folder for folder in ("src", "tests", "bench", "examples")]
-    entries = json.loads((build / "compile_commands.json").read_text())
+    entries = [part for unit in json.loads((build / "compile_commands.json").read_text()) for part in by_source(unit)]
     entries = [entry for entry in entries if any(Path(entry["file"]).is_relative_to(folder) for folder in own)]
     configurations = [ROOT / ".clang-tidy", *sorted(path for folder in own for path in folder.rglob(".clang-tidy"))]
     settings = subprocess.check_output([TIDY, "--version"]) + b"".join(path.read_bytes() for path in configurations)
+    (database := build / "tidy").mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(entries))
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(lambda entry: passes(entry, build, settings), entries))
+        results = list(pool.map(lambda entry: passes(entry, database, settings), entries))
     print(f"clang-tidy: {results.count(False)} of {len(results)} files have findings")
     return 0 if results and all(results) else 1
 

@@ -153,6 +153,8 @@ def test_values_as_people_write_them(con, tmp_path, name, columns, content, opti
         ("x.csv", "a INT, b INT", b"a,b\r\n1,2\n3,4\r\n", "lines may end in different ways"),
         ("x.csv", "a INT, b TEXT", b"a,b\n1,caf\xe9\n", "Save it as UTF-8"),
         ("x.csv", "a INT, b DOUBLE", b"a;b\n1;1,5\n", "DECIMAL_SEPARATOR"),
+        ("x.csv", "a INT, b INT", b"Report,\na,b\n1,2\n", "their number as SKIP"),
+        ("x.csv", "a INT, b INT", b"a,b\n1,n/a\n", "give it as NULL"),
         ("x.csv", "id INT, name TEXT", b"1,name\n2,b\n", "HEADER false"),
     ],
 )

@@ -110,8 +110,8 @@ class Lister {
       rows.push_back({{entry->parent.database}, {entry->parent.schema}, {entry->name}, {TypeOf(*entry)}});
       if (!has_schemas) continue;
       const auto columns = client_.Describe("FROM " + sql::FullName(*entry).Text()).columns;
-      rows.back().push_back(
-          {SerializeSchema(columns->field(0)->name().empty() ? arrow::Schema(arrow::FieldVector()) : *columns)});
+      rows.back().emplace_back().value =
+          SerializeSchema(columns->field(0)->name().empty() ? arrow::Schema(arrow::FieldVector()) : *columns);
     }
     arrow::FieldVector columns = {Text("catalog_name", true), Text("db_schema_name", true), Text("table_name"),
                                   Text("table_type")};

@@ -11,8 +11,6 @@
 namespace lakewake::sql {
 namespace {
 
-using Kind = Token::Kind;
-
 // The tokens [begin, end) of an expression.
 struct Span {
   size_t begin;
@@ -59,7 +57,7 @@ class Rewriter {
       script_.Fail(first, "This clause must follow the name of a table. A subquery or a function has no versions.");
     }
     if (const size_t end = follows_dot ? at : Respell(at); end != at) return end;
-    if (!follows_dot && (IsName(first) || (starts_source && first.kind == Kind::kString))) {
+    if (!follows_dot && (IsName(first) || (starts_source && first.kind == Token::Kind::kString))) {
       TokenCursor cursor(script_, tokens_, at);
       const Name name = TakeName(cursor);
       if (starts_source && RewriteClause(first, name, cursor)) return cursor.position();
@@ -81,7 +79,7 @@ class Rewriter {
       CopySpan({at + 2, call.position() - 1});
       return call.position();
     }
-    const bool has_number = cursor.Peek(2).kind == Kind::kNumber;
+    const bool has_number = cursor.Peek(2).kind == Token::Kind::kNumber;
     if (word.Is("IFF") || (word.Is("NUMBER") && has_number)) {
       out_.Add(word.Is("IFF") ? " if" : " DECIMAL", word);
       return at + 1;
@@ -94,14 +92,15 @@ class Rewriter {
   }
 
   bool IsName(const Token& token) const {
-    return token.kind == Kind::kQuotedName || (token.kind == Kind::kWord && !context_.is_reserved(token.text));
+    return token.kind == Token::Kind::kQuotedName ||
+           (token.kind == Token::Kind::kWord && !context_.is_reserved(token.text));
   }
 
   static Name TakeName(TokenCursor& cursor) {
     Name name;
     while (true) {
       const Token& part = cursor.Next();
-      name.parts.push_back({part.Unquoted(), part.kind != Kind::kWord});
+      name.parts.push_back({part.Unquoted(), part.kind != Token::Kind::kWord});
       if (!cursor.Peek(1).is_name() || !cursor.Accept(".")) return name;
     }
   }
@@ -127,7 +126,7 @@ class Rewriter {
     }
     const std::vector<Piece> arguments = ParseClause(cursor);
     out_.Add(fmt::format(" {}({}", kClauseFunction,
-                         QuoteString(first.kind == Kind::kString ? first.Unquoted() : name.Text())),
+                         QuoteString(first.kind == Token::Kind::kString ? first.Unquoted() : name.Text())),
              first);
     for (const Piece& argument : arguments) {
       if (const auto* span = std::get_if<Span>(&argument)) {
@@ -190,12 +189,12 @@ class Rewriter {
   }
 
   bool SeesBareName(const TokenCursor& cursor) const {
-    return IsName(cursor.Peek()) && !cursor.Peek(1).Is("(") && cursor.Peek(1).kind != Kind::kString;
+    return IsName(cursor.Peek()) && !cursor.Peek(1).Is("(") && cursor.Peek(1).kind != Token::Kind::kString;
   }
 
   Span ParseSnapshot(TokenCursor& cursor) const {
     const Token& first = cursor.Peek();
-    if (SeesBareName(cursor) || (first.kind == Kind::kString && !ParseInteger(first.Unquoted()))) {
+    if (SeesBareName(cursor) || (first.kind == Token::Kind::kString && !ParseInteger(first.Unquoted()))) {
       script_.Fail(first, NotASnapshotId(first.Unquoted()));
     }
     return ParseValue(cursor);
@@ -215,13 +214,15 @@ class Rewriter {
 
   void SkipOperand(TokenCursor& cursor) const {
     const Token& first = cursor.Peek();
-    const bool is_keyword = first.kind == Kind::kWord && !IsName(first) && !first.Is("NULL") && !cursor.Peek(1).Is("(");
-    if (cursor.done() || is_keyword || (first.kind == Kind::kSymbol && !first.Is("("))) cursor.Fail("a value");
+    const bool is_keyword =
+        first.kind == Token::Kind::kWord && !IsName(first) && !first.Is("NULL") && !cursor.Peek(1).Is("(");
+    if (cursor.done() || is_keyword || (first.kind == Token::Kind::kSymbol && !first.Is("("))) cursor.Fail("a value");
     cursor.Next();
     if (first.Is("TIMESTAMP") && !cursor.Accept("WITH TIME ZONE")) cursor.Accept("WITHOUT TIME ZONE");
-    if (first.Is("(") || (first.kind == Kind::kWord && cursor.Accept("("))) {
+    if (first.Is("(") || (first.kind == Token::Kind::kWord && cursor.Accept("("))) {
       cursor.SkipToClosing();
-    } else if (first.kind == Kind::kWord && (cursor.Peek().kind == Kind::kString || first.Is("INTERVAL"))) {
+    } else if (first.kind == Token::Kind::kWord &&
+               (cursor.Peek().kind == Token::Kind::kString || first.Is("INTERVAL"))) {
       cursor.Next();
     }
     std::string unit = Lowercase(cursor.Peek().text);
@@ -260,7 +261,7 @@ void Rewritten::Copy(const Script& script, const Token& token) {
             std::string::npos;
     text_ += breaks_line ? '\n' : ' ';
   }
-  if (token.kind == Kind::kParameter) {
+  if (token.kind == Token::Kind::kParameter) {
     // A name that is used twice is one parameter, so that GROUP BY sees the same expression.
     auto same = token.text == "?" ? parameters_.end() : std::ranges::find(parameters_, token.text, &Token::text);
     if (same == parameters_.end()) same = parameters_.insert(same, token);

@@ -11,8 +11,6 @@
 namespace lakewake::sql {
 namespace {
 
-using Kind = Token::Kind;
-
 constexpr size_t kUnclosed = std::string_view::npos;
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
@@ -52,7 +50,7 @@ size_t QuotedLength(std::string_view rest, size_t opening, bool has_escapes) {
   return kUnclosed;
 }
 
-bool EndsValue(const Token& token) { return token.kind != Kind::kSymbol || token.IsOneOf({")", "]", "}"}); }
+bool EndsValue(const Token& token) { return token.kind != Token::Kind::kSymbol || token.IsOneOf({")", "]", "}"}); }
 
 // A colon also makes slices, structs and aliases: a[x:y], a[:y], {'k':v}, total:a+b.
 bool ColonStartsParameter(const std::vector<Token>& before, size_t offset) {
@@ -62,31 +60,31 @@ bool ColonStartsParameter(const std::vector<Token>& before, size_t offset) {
     const Token& indexed = before[before.size() - 2];
     return indexed.Is("ARRAY") || indexed.end() != last.offset || !EndsValue(indexed);
   }
-  return last.kind == Kind::kWord || last.Is(")") ? last.end() != offset : !EndsValue(last);
+  return last.kind == Token::Kind::kWord || last.Is(")") ? last.end() != offset : !EndsValue(last);
 }
 
-std::pair<Kind, size_t> Measure(std::string_view rest, const std::vector<Token>& before, size_t offset) {
+std::pair<Token::Kind, size_t> Measure(std::string_view rest, const std::vector<Token>& before, size_t offset) {
   const char first = rest[0];
   const char second = rest.size() > 1 ? rest[1] : ' ';
   if (first == '\'' || first == '"')
-    return {first == '"' ? Kind::kQuotedName : Kind::kString, QuotedLength(rest, 0, false)};
-  if ((first == 'e' || first == 'E') && second == '\'') return {Kind::kString, QuotedLength(rest, 1, true)};
-  if (StartsWord(first)) return {Kind::kWord, WordLength(rest, true)};
+    return {first == '"' ? Token::Kind::kQuotedName : Token::Kind::kString, QuotedLength(rest, 0, false)};
+  if ((first == 'e' || first == 'E') && second == '\'') return {Token::Kind::kString, QuotedLength(rest, 1, true)};
+  if (StartsWord(first)) return {Token::Kind::kWord, WordLength(rest, true)};
   if (IsDigit(first)) {
     const size_t whole = WordLength(rest, false);
-    return {Kind::kNumber,
+    return {Token::Kind::kNumber,
             rest.substr(whole).starts_with('.') ? whole + 1 + WordLength(rest.substr(whole + 1), false) : whole};
   }
   const size_t labelled = 1 + WordLength(rest.substr(1), false);
   if (first == '$' && !IsDigit(second) && rest.substr(labelled).starts_with('$')) {
     const size_t closing = rest.find(rest.substr(0, labelled + 1), labelled + 1);
-    return {Kind::kString, closing == kUnclosed ? kUnclosed : closing + labelled + 1};
+    return {Token::Kind::kString, closing == kUnclosed ? kUnclosed : closing + labelled + 1};
   }
-  if (first == '?') return {Kind::kParameter, 1};
+  if (first == '?') return {Token::Kind::kParameter, 1};
   if ((first == '$' && labelled > 1) || (first == ':' && StartsWord(second) && ColonStartsParameter(before, offset))) {
-    return {Kind::kParameter, labelled};
+    return {Token::Kind::kParameter, labelled};
   }
-  return {Kind::kSymbol, rest.starts_with("::") || rest.starts_with(":=") || rest.starts_with("=>") ? 2 : 1};
+  return {Token::Kind::kSymbol, rest.starts_with("::") || rest.starts_with(":=") || rest.starts_with("=>") ? 2 : 1};
 }
 
 // Whether the tokens are those of a task whose BEGIN has met no END yet, so that a semicolon does not end them.
@@ -118,7 +116,7 @@ std::string Quote(std::string_view text, char quote) {
 }  // namespace
 
 bool Token::Is(std::string_view word) const {
-  return (kind == Kind::kWord || kind == Kind::kSymbol) && EqualsIgnoringCase(text, word);
+  return (kind == Token::Kind::kWord || kind == Token::Kind::kSymbol) && EqualsIgnoringCase(text, word);
 }
 
 bool Token::IsOneOf(std::initializer_list<std::string_view> words) const {
@@ -126,7 +124,7 @@ bool Token::IsOneOf(std::initializer_list<std::string_view> words) const {
 }
 
 std::string Token::Unquoted() const {
-  if (kind != Kind::kString && kind != Kind::kQuotedName) return std::string(text);
+  if (kind != Token::Kind::kString && kind != Token::Kind::kQuotedName) return std::string(text);
   if (text.starts_with('$')) {
     const size_t tag = text.find('$', 1) + 1;
     return std::string(text.substr(tag, text.size() - 2 * tag));
@@ -148,13 +146,13 @@ Script::Script(std::string text) : text_(std::move(text)) {
   std::vector<Token> tokens;
   const auto finish_statement = [&] {
     if (tokens.empty()) return;
-    tokens.push_back({Kind::kEnd, {}, tokens.back().end()});
+    tokens.push_back({Token::Kind::kEnd, {}, tokens.back().end()});
     statements_.push_back(std::exchange(tokens, {}));
   };
   for (size_t offset = 0; offset < text_.size();) {
     const std::string_view rest = std::string_view(text_).substr(offset);
     const size_t gap = GapLength(rest);
-    const auto [kind, size] = gap > 0 ? std::pair(Kind::kEnd, gap) : Measure(rest, tokens, offset);
+    const auto [kind, size] = gap > 0 ? std::pair(Token::Kind::kEnd, gap) : Measure(rest, tokens, offset);
     if (size == kUnclosed) {
       unclosed_ = offset;
       return;
@@ -179,7 +177,7 @@ std::vector<std::string> Script::ParameterLabels() const {
   std::set<std::string> seen;
   for (const std::vector<Token>& statement : statements_) {
     for (const Token& token : statement) {
-      if (token.kind == Kind::kParameter && seen.insert(LabelOf(token)).second) labels.push_back(LabelOf(token));
+      if (token.kind == Token::Kind::kParameter && seen.insert(LabelOf(token)).second) labels.push_back(LabelOf(token));
     }
   }
   return labels;

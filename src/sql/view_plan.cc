@@ -25,7 +25,7 @@ using duckdb::LogicalOperator;
 using duckdb::LogicalOperatorType;
 using duckdb::LogicalType;
 using duckdb::unique_ptr;
-using Plan = unique_ptr<LogicalOperator>;
+using OperatorPtr = unique_ptr<LogicalOperator>;
 using Expressions = duckdb::vector<unique_ptr<duckdb::Expression>>;
 
 std::string_view ConstructOf(const LogicalOperator& node) {
@@ -63,7 +63,7 @@ class Tracer {
   Tracer(duckdb::Binder& binder, const CatalogEntry& view, size_t uses, std::optional<size_t> changed)
       : binder_(binder), view_(view), uses_(uses), changed_(changed) {}
 
-  Traced Trace(Plan& node) const {
+  Traced Trace(OperatorPtr& node) const {
     switch (node->type) {
       case LogicalOperatorType::LOGICAL_GET: return TraceScan(node->Cast<duckdb::LogicalGet>());
       case LogicalOperatorType::LOGICAL_PROJECTION: return TraceProjection(node->Cast<duckdb::LogicalProjection>());
@@ -77,13 +77,13 @@ class Tracer {
       default: Refuse(*node);
     }
     Traced traced;
-    for (Plan& child : node->children) traced.merge(Trace(child));
+    for (OperatorPtr& child : node->children) traced.merge(Trace(child));
     return traced;
   }
 
   // The `kept` columns of `child`, and then those of `slots`, null where the child has none.
-  Plan Project(duckdb::TableIndex index, Plan child, const Columns& kept, const Traced& traced,
-               const std::vector<size_t>& slots) const {
+  OperatorPtr Project(duckdb::TableIndex index, OperatorPtr child, const Columns& kept, const Traced& traced,
+                      const std::vector<size_t>& slots) const {
     Expressions columns;
     for (const auto& [type, binding] : kept)
       columns.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(type, binding));
@@ -127,7 +127,7 @@ class Tracer {
     std::vector<Columns> columns;
     std::vector<Traced> below;
     std::set<size_t> slots;
-    for (Plan& child : all.children) {
+    for (OperatorPtr& child : all.children) {
       columns.push_back(ColumnsOf(*child));
       for (const auto& [slot, binding] : below.emplace_back(Trace(child))) slots.insert(slot);
     }
@@ -150,8 +150,8 @@ class Tracer {
 
 }  // namespace
 
-Plan WithIdsAndSign(duckdb::Binder& binder, duckdb::TableIndex index, Plan plan, const CatalogEntry& view, size_t uses,
-                    std::optional<size_t> changed) {
+OperatorPtr WithIdsAndSign(duckdb::Binder& binder, duckdb::TableIndex index, OperatorPtr plan, const CatalogEntry& view,
+                           size_t uses, std::optional<size_t> changed) {
   const Columns columns = ColumnsOf(*plan);
   std::vector<size_t> slots(uses + 1);
   std::iota(slots.begin(), slots.end(), 0);

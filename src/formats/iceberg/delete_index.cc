@@ -7,8 +7,6 @@
 namespace lakewake::iceberg {
 namespace {
 
-using Kind = DeleteFile::Kind;
-
 // Bounds are cut to 16 characters by default, and equal ones that short may be no whole path.
 std::string_view OnlyFile(const DeleteEntry& entry) {
   if (!entry.referenced_file.empty()) return entry.referenced_file;
@@ -29,7 +27,8 @@ bool MayName(const DeleteEntry& entry, std::string_view path) {
 bool Applies(const DeleteEntry& entry, const DataEntry& data) {
   if (IsEquality(entry.file)) return data.scope.sequence < entry.scope.sequence;
   if (data.scope.sequence > entry.scope.sequence) return false;
-  if (entry.file->kind == Kind::kVector) return ComparablePath(entry.referenced_file) == data.file->recorded_path;
+  if (entry.file->kind == DeleteFile::Kind::kVector)
+    return ComparablePath(entry.referenced_file) == data.file->recorded_path;
   return !OnlyFile(entry).empty() || MayName(entry, data.written_path);
 }
 
@@ -56,8 +55,9 @@ DeleteSet DeleteIndex::For(const DataEntry& data) const {
   if (const auto at = by_partition_.find(data.scope.partition); at != by_partition_.end()) consider(at->second);
   if (const auto at = by_file_name_.find(FileName(data.written_path)); at != by_file_name_.end()) consider(at->second);
   // A vector holds all earlier position deletes, and overrides their files.
-  if (std::ranges::any_of(found, [](const DeleteEntry* entry) { return entry->file->kind == Kind::kVector; })) {
-    std::erase_if(found, [](const DeleteEntry* entry) { return entry->file->kind == Kind::kPositions; });
+  if (std::ranges::any_of(found,
+                          [](const DeleteEntry* entry) { return entry->file->kind == DeleteFile::Kind::kVector; })) {
+    std::erase_if(found, [](const DeleteEntry* entry) { return entry->file->kind == DeleteFile::Kind::kPositions; });
   }
   std::ranges::stable_sort(found, {}, [](const DeleteEntry* entry) { return entry->scope.sequence; });
   DeleteSet deletes;

@@ -7,40 +7,40 @@
 namespace lakewake::iceberg {
 namespace {
 
-enum FieldId : int16_t {
-  kPath = 500,
+enum ListFieldId : int16_t {
+  kManifestPath = 500,
   kLength = 501,
   kSpecId = 502,
   kAddedFiles = 504,
   kExistingFiles = 505,
   kDeletedFiles = 506,
-  kSequence = 515,
-  kContent = 517,
-  kKeyMetadata = 519,
-  kFirstRowId = 520,
+  kManifestSequence = 515,
+  kManifestContent = 517,
+  kManifestKeyMetadata = 519,
+  kManifestFirstRowId = 520,
 };
 
-constexpr auto kFields = std::to_array<KnownField>({{kPath, "manifest_path", true},
-                                                    {kLength, "manifest_length"},
-                                                    {kSpecId, "partition_spec_id", true},
-                                                    {kSequence, "sequence_number"},
-                                                    {kContent, "content"},
-                                                    {kKeyMetadata, "key_metadata"},
-                                                    {kFirstRowId, "first_row_id"}});
+constexpr auto kListFields = std::to_array<KnownField>({{kManifestPath, "manifest_path", true},
+                                                        {kLength, "manifest_length"},
+                                                        {kSpecId, "partition_spec_id", true},
+                                                        {kManifestSequence, "sequence_number"},
+                                                        {kManifestContent, "content"},
+                                                        {kManifestKeyMetadata, "key_metadata"},
+                                                        {kManifestFirstRowId, "first_row_id"}});
 
 void ReadField(int32_t id, const avro::Type& type, avro::Decoder& decoder, ManifestRef& ref) {
   const auto number = [&] { return decoder.OptionalInteger(type).value_or(0); };
   switch (id) {
-    case kPath: ref.path = decoder.Bytes(decoder.Resolve(type)); break;
+    case kManifestPath: ref.path = decoder.Bytes(decoder.Resolve(type)); break;
     case kLength: ref.listed_bytes = number(); break;
     case kSpecId: ref.spec_id = number(); break;
     case kAddedFiles:
     case kExistingFiles:
     case kDeletedFiles: ref.listed_entries += static_cast<int32_t>(number()); break;
-    case kSequence: ref.sequence = {number()}; break;
-    case kContent: ref.holds_deletes = number() != 0; break;
-    case kKeyMetadata: RefuseKeyMetadata(decoder, type); break;
-    case kFirstRowId: ref.first_row_id = decoder.OptionalInteger(type); break;
+    case kManifestSequence: ref.sequence = {number()}; break;
+    case kManifestContent: ref.holds_deletes = number() != 0; break;
+    case kManifestKeyMetadata: RefuseKeyMetadata(decoder, type); break;
+    case kManifestFirstRowId: ref.first_row_id = decoder.OptionalInteger(type); break;
     default: decoder.Skip(type);
   }
 }
@@ -54,7 +54,7 @@ std::vector<ManifestRef> ReadManifestList(const TableFiles& table, const Snapsho
   const std::string path = table.relocator.RealPath(*snapshot.manifest_list);
   Reading(path, [&] {
     const avro::Container file(table.storage.Open(path));
-    const std::vector<int32_t> ids = ResolveFieldIds(file.schema(), kFields);
+    const std::vector<int32_t> ids = ResolveFieldIds(file.schema(), kListFields);
     file.ForEachRecord([&](avro::Decoder& decoder) {
       ManifestRef& ref = refs.emplace_back();
       for (size_t i = 0; i < ids.size(); ++i) ReadField(ids[i], *file.schema().children[i].type, decoder, ref);

@@ -45,7 +45,7 @@ std::string ExpectOption(TokenCursor& cursor) {
   return name;
 }
 
-Settings AcceptOptions(TokenCursor& cursor, const Host& host) {
+Settings AcceptSettings(TokenCursor& cursor, const Host& host) {
   Settings settings;
   if (!cursor.Accept("(")) return settings;
   do {
@@ -76,7 +76,7 @@ void Attach(TokenCursor& cursor, const Host& host, bool may_exist) {
   const bool is_uri = source.find(':') != std::string::npos;
   if (is_uri && !cursor.Sees("AS")) cursor.Fail("AS and a name");
   const Name name = cursor.Accept("AS") ? cursor.ExpectName() : Name{{{source}}};
-  Settings given = AcceptOptions(cursor, host);
+  Settings given = AcceptSettings(cursor, host);
   cursor.ExpectEnd();
   given[is_uri ? "uri" : "configuration"] = WithAbsolutePath(source);
   if (given.contains("uri") && !given.contains("type")) given["type"] = CatalogTypeOf(source);

@@ -87,7 +87,7 @@ std::optional<BatchPtr> Show(TokenCursor& cursor, const Host& host) {
   return MakeBatch({arrow::field("name", arrow::utf8())}, rows);
 }
 
-void Use(TokenCursor& cursor, Scope& scope) {
+void UseSchema(TokenCursor& cursor, Scope& scope) {
   const bool says_database = cursor.Peek(1).is_name() && cursor.Accept("DATABASE");
   const bool says_schema = !says_database && cursor.Peek(1).is_name() && cursor.Accept("SCHEMA");
   const Name name = cursor.ExpectName();
@@ -130,7 +130,7 @@ std::optional<BatchPtr> Describe(TokenCursor& cursor, const Host& host) {
 std::optional<Outcome> RunListing(TokenCursor cursor, const Host& host) {
   std::optional<BatchPtr> rows;
   if (cursor.Accept("USE")) {
-    Use(cursor, host.context().scope());
+    UseSchema(cursor, host.context().scope());
     rows.emplace();
   } else if (cursor.Accept("SHOW")) {
     rows = Show(cursor, host);

@@ -27,7 +27,7 @@ namespace {
 enum class Match : uint8_t { kMatched, kNotMatched, kNotMatchedBySource };
 enum class Action : uint8_t { kNothing, kInsert, kUpdate, kDelete };
 
-struct Clause {
+struct WhenClause {
   Match match = Match::kMatched;
   Tokens condition;
   Action action = Action::kNothing;
@@ -80,14 +80,15 @@ class MergeStatement {
  private:
   void ParseClause() {
     const Token& first = cursor_.Peek();
-    Clause clause;
+    WhenClause clause;
     cursor_.Expect("WHEN");
     if (cursor_.Accept("NOT")) clause.match = Match::kNotMatched;
     cursor_.Expect("MATCHED");
     if (clause.match == Match::kNotMatched && !cursor_.Accept("BY TARGET") && cursor_.Accept("BY SOURCE"))
       clause.match = Match::kNotMatchedBySource;
-    if (std::ranges::any_of(
-            clauses_, [&](const Clause& other) { return other.match == clause.match && other.condition.empty(); })) {
+    if (std::ranges::any_of(clauses_, [&](const WhenClause& other) {
+          return other.match == clause.match && other.condition.empty();
+        })) {
       cursor_.script().Fail(
           first, "This clause can never apply: an earlier one of its kind has no condition. Put that one last.");
     }
@@ -102,7 +103,7 @@ class MergeStatement {
     clauses_.push_back(std::move(clause));
   }
 
-  void ParseInsert(Clause& clause) {
+  void ParseInsert(WhenClause& clause) {
     cursor_.Expect("INSERT");
     clause.action = Action::kInsert;
     clause.copies_source = cursor_.Accept("*") || cursor_.Accept("ALL BY NAME");
@@ -112,7 +113,7 @@ class MergeStatement {
     clause.assignments.values = ExpectValues(cursor_, clause.assignments.columns.size());
   }
 
-  void ParseChange(Clause& clause) {
+  void ParseChange(WhenClause& clause) {
     clause.action = cursor_.Accept("DELETE") ? Action::kDelete : Action::kUpdate;
     if (clause.action == Action::kDelete) return;
     if (!cursor_.Accept("UPDATE")) cursor_.Fail("UPDATE or DELETE");
@@ -124,7 +125,7 @@ class MergeStatement {
 
   void Compose(Composer& query) const {
     std::set<Match> branches;
-    for (const Clause& clause : clauses_) branches.insert(clause.match);
+    for (const WhenClause& clause : clauses_) branches.insert(clause.match);
     const std::string source = "lakewake$source AS " + alias_;
     query << "WITH lakewake$source AS" << (branches.size() > 1 ? "MATERIALIZED" : "NOT MATERIALIZED") << "(FROM"
           << source_ << ") SELECT unnest(step) FROM (";
@@ -142,7 +143,7 @@ class MergeStatement {
   }
 
   void ComposeClause(Composer& query, size_t number) const {
-    const Clause& clause = clauses_[number];
+    const WhenClause& clause = clauses_[number];
     query << "WHEN (" << (clause.condition.empty() ? "TRUE" : "") << clause.condition;
     query << fmt::format(") THEN struct_pack(clause := {}, address := {}", number,
                          clause.match == Match::kNotMatched ? "CAST(NULL AS BIGINT)" : target_.Address());
@@ -168,7 +169,7 @@ class MergeStatement {
       if (numbers->IsValid(row)) rows_of.at(numbers->Value(row)).push_back(row);
     }
     for (size_t number = 0; number < clauses_.size(); ++number) {
-      const Clause& clause = clauses_[number];
+      const WhenClause& clause = clauses_[number];
       const std::vector<uint32_t>& rows = rows_of[number];
       if (rows.empty()) continue;
       const auto take = [&](ptrdiff_t place) {
@@ -189,7 +190,7 @@ class MergeStatement {
   Tokens source_;
   std::string alias_;
   Tokens on_;
-  std::vector<Clause> clauses_;
+  std::vector<WhenClause> clauses_;
   std::set<size_t> assigned_;
 };
 

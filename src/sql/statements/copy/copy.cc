@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -34,17 +35,27 @@ BatchPtr WithoutEmptyRows(const BatchPtr& batch) {
   return Gather(batch, rows);
 }
 
+std::string AdviceOn(std::string_view message) {
+  const auto says = [message](std::string_view words) { return message.find(words) != std::string_view::npos; };
+  if (says("reached an invalid state"))
+    return "\nIts lines may end in different ways, or have text after a closing quote.";
+  if (says("Invalid unicode")) return "\nSave it as UTF-8, or give ENCODING 'latin-1'.";
+  constexpr std::string_view kBeforeValue = "Could not convert string \"";
+  if (!says(kBeforeValue)) return "";
+  std::string_view value = message.substr(message.find(kBeforeValue) + kBeforeValue.size());
+  value = Trim(value.substr(0, value.find('"')));
+  if (std::ranges::count(value, ',') == 1 && value.find_first_not_of("+-0123456789,") == std::string_view::npos)
+    return "\nIf its numbers have decimal commas, give DECIMAL_SEPARATOR ','.";
+  return says("on Line: 1\n") ? "\nIf lines stand above its header, give their number as SKIP."
+                              : "\nIf that text stands for no value, give it as NULL '...'.";
+}
+
 // The reader's own advice is mostly to pass over what it cannot read.
 std::string WithOurAdvice(std::string message) {
-  constexpr auto kAdvice = std::to_array<std::pair<const char*, const char*>>(
-      {{"reached an invalid state", "Its lines may end in different ways, or have text after a closing quote."},
-       {"Invalid unicode", "Save it as UTF-8, or give ENCODING 'latin-1'."},
-       {"Could not convert string", "If its numbers have decimal commas, give DECIMAL_SEPARATOR ','."}});
-  const auto* const advice = std::ranges::find_if(
-      kAdvice, [&message](const auto& one) { return message.find(one.first) != std::string::npos; });
+  const std::string advice = AdviceOn(message);
   for (const char* start : {"\nPossible ", "\nThis can happen", "\nColumn "})
     message = message.substr(0, message.find(start));
-  return std::string(Trim(message)) + (advice != kAdvice.end() ? std::string("\n") + advice->second : "");
+  return std::string(Trim(message)) + advice;
 }
 
 // Loads a file through DuckDB's readers. They are left to guess as little as they can, so that the table's types
