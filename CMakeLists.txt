@@ -87,6 +87,8 @@ add_layer(sql lakewake_streams duckdb)
 add_layer(pipelines lakewake_sql nlohmann_json::nlohmann_json ${CCTZ_LIBRARY})
 add_layer(server lakewake_pipelines ${FLIGHT_LIBRARY})
 add_layer(cli lakewake_pipelines ${EDIT_LIBRARY})
+# Only the module that serves may pull this in, so that no other command loads Flight.
+set_source_files_properties(src/cli/serve_command.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(lakewake_cli PUBLIC LAKEWAKE_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(lakewake_server PRIVATE LAKEWAKE_VERSION="${PROJECT_VERSION}")
 

@@ -105,6 +105,37 @@ def test_a_pattern_loses_no_column(con, tmp_path, extension):
     ]
 
 
+@pytest.mark.parametrize(
+    "contents",
+    [("\n1,2\n", "5,6\n"), ("sep=;\n1;2\n", "5;6\n"), ("1,2\n", "5;6\n"), ("1,2\n", "a,b\n5,6\n"), ("1,2\n", "5\n")],
+)
+def test_the_files_of_a_pattern_must_be_laid_out_alike(con, tmp_path, contents):
+    for number, content in enumerate(contents):
+        (tmp_path / f"{number}.csv").write_text(content)
+    with pytest.raises(lakewake.DataError, match=r"0\.csv' and '.*1\.csv' differ"):
+        con.execute(f"CREATE TABLE t (a TEXT, b TEXT); COPY t FROM '{tmp_path}/*.csv'")
+
+
+def test_a_folder_stands_for_its_files(con, tmp_path):
+    (folder := tmp_path / "in [1]/inner").mkdir(parents=True)
+    for number, content in enumerate(["a\n1\n", "b;a\n2,5;3\n"]):
+        (folder / f"{number}.csv").write_text(content)
+    con.execute(f"CREATE TABLE t (a INT, b DOUBLE); COPY t FROM '{folder.parent}/' (DECIMAL_SEPARATOR ',')")
+    assert rows(con, "FROM t ORDER BY a") == [(1, None), (3, 2.5)]
+
+
+def test_a_column_list_moves_no_column_from_under_its_name(load):
+    for name, content in [("x.csv", b"note,id2,code\na,1,b\n"), ("x.json", b'{"id2": 1, "code": "a", "note": "b"}')]:
+        with pytest.raises(lakewake.Error, match="has the column 'id2'"):
+            load(name, content, "(id, code, note)")
+    assert load("x.csv", b"id2,code,note\n1,a,b\n", "(id, code, note)") == [(1, "a", "b")]
+
+
+def test_a_point_among_decimal_commas_is_refused(load):
+    with pytest.raises(lakewake.DataError, match=r"'12\.500' in column 'id' has a point"):
+        load("x.csv", b"12.500;a;b\n", after="(DECIMAL_SEPARATOR ',')")
+
+
 def loaded(con, path, columns, content, options=""):
     path.write_bytes(content)
     con.execute(f"CREATE OR REPLACE TABLE t ({columns}); COPY t FROM ? {options}", [str(path)])
@@ -129,6 +160,23 @@ def loaded(con, path, columns, content, options=""):
         ("x.csv", "a TIMESTAMP", b"2026-01-31 12:00:00+02:00\n", "", ("2026-01-31 10:00:00",)),
         ("x.csv", "a TIMESTAMP_NS", b"2026-01-31T12:00:00.000000001-01\n", "", ("2026-01-31 13:00:00.000000001",)),
         ("x.json", "a TIMESTAMP", b'{"a": "2026-01-31T12:00:00+02:00"}', "", ("2026-01-31 10:00:00",)),
+        ("x.csv", "a TIMESTAMP", b"2026-01-31 12:00:00 America/New_York\n", "", ("2026-01-31 17:00:00",)),
+        ("x.csv", "a DATE[]", b'"[31/01/26, NULL]"\n', "(DATEFORMAT '%d/%m/%y')", ("[2026-01-31, NULL]",)),
+        (
+            "x.json",
+            "a TIMESTAMP[][]",
+            b'{"a": [["2026-01-31T12:00:00+02"], null]}',
+            "",
+            ("[['2026-01-31 10:00:00'], NULL]",),
+        ),
+        (
+            "x.json",
+            "item STRUCT(n INT, item MAP(DATE, TIMESTAMP)), b STRUCT(d DATE)",
+            b'{"item": {"n": 1, "item": {"2026-01-01": "2026-01-31T12:00:00+02"}}, "b": null}',
+            "",
+            ("{'n': 1, 'item': {2026-01-01='2026-01-31 10:00:00'}}", None),
+        ),
+        ("x.csv", "a TEXT, b TEXT", b"NULL,null\n", "(NULL NULL)", (None, "null")),
         ("x.csv", "a BLOB", b"ff\n", "(BINARY_FORMAT 'hex')", ("\\xFF",)),
         ("x.csv", "a BLOB", b"ff\n", "(BINARY_FORMAT 'escape')", ("ff",)),
         ("x.csv", "a BLOB", b"\\xFF\n", "", ("\\xFF",)),
@@ -147,6 +195,10 @@ def test_values_as_people_write_them(con, tmp_path, name, columns, content, opti
         ("x.csv", "a DATE", b"31/01/26\n", "'31/01/26' in column 'a' .* DATEFORMAT"),
         ("x.json", "a DATE", b'{"a": "31-01-26"}', "'31-01-26' in column 'a' .* DATEFORMAT"),
         ("x.csv", "a TIMESTAMPTZ", b"25/12/26 10:30\n", "TIMESTAMPFORMAT"),
+        ("x.csv", "a TIMESTAMP", b"2026-01-31 11:30:00 PM\n", "TIMESTAMPFORMAT"),
+        ("x.json", "a TIMESTAMP_NS", b'{"a": "2026-01-31 11:30:00 PM"}', "TIMESTAMPFORMAT"),
+        ("x.csv", "a DATE[]", b"[01/02/26]\n", "'01/02/26' in column 'a' .* DATEFORMAT"),
+        ("x.csv", "a TEXT", b"select 1;\nselect 2;\n", "has 2 columns, for 1"),
         ("x.csv", "a BLOB", b"ff\n", "BINARY_FORMAT"),
         ("x.csv", "a INT, b INT", b"a,b\n1,2\n3\n4,5\n", "Line: 3"),
         ("x.csv", "a INT, b INT", b'a,b\n1,"2\n3,4\n', "unterminated quote"),

@@ -125,9 +125,18 @@ class Load {
 
   bool NamesAColumn(const std::string& name) const { return FindColumn(target_.columns(), Trim(name)) != nullptr; }
 
-  // With a list of columns, names that are not the table's go by position.
+  // With a list of columns, names that are not the table's go by position, if the others stand where they are listed.
+  bool GoesByPosition(const std::vector<std::string>& names) const {
+    if (!has_column_list_ || options_.format == "json") return false;
+    for (size_t i = 0; i < std::min(names.size(), places_.size()); ++i) {
+      const Field* column = FindColumn(target_.columns(), Trim(names[i]));
+      if (column != nullptr && column != &target_.columns()[places_[i]]) return false;
+    }
+    return !std::ranges::all_of(names, std::bind_front(&Load::NamesAColumn, this));
+  }
+
   void PlaceByName(std::vector<std::string> names) {
-    if (has_column_list_ && !std::ranges::all_of(names, std::bind_front(&Load::NamesAColumn, this))) {
+    if (GoesByPosition(names)) {
       RequireCount(names.size());
       return;
     }
@@ -159,14 +168,10 @@ class Load {
   Reading ReadingOf(const std::vector<std::string>& names) const {
     Reading reading;
     for (size_t i = 0; i < places_.size(); ++i) {
-      const Field& column = target_.columns()[places_[i]];
-      const bool is_structured =
-          options_.format == "json" && (!column.children.empty() || column.type->id() == arrow::Type::BOOL);
-      const auto value =
-          is_structured ? std::nullopt : ReadFromText(QuoteName(names[i]), column, options_.text_formats);
-      reading.columns +=
-          fmt::format("{}: {}, ", QuoteString(names[i]), QuoteString(value ? "VARCHAR" : SqlType(column)));
-      reading.values += fmt::format("{} AS lakewake$c{}, ", value.value_or(QuoteName(names[i])), i);
+      const ValueReading value = (options_.format == "json" ? ReadJsonValue : ReadCsvValue)(
+          QuoteName(names[i]), target_.columns()[places_[i]], options_.text_formats);
+      reading.columns += fmt::format("{}: {}, ", QuoteString(names[i]), QuoteString(value.type));
+      reading.values += fmt::format("{} AS lakewake$c{}, ", value.sql, i);
     }
     return reading;
   }
@@ -183,36 +188,59 @@ class Load {
                        options_.Call("read_json", ", columns = {" + reading.columns + '}'));
   }
 
-  // The reader undoes the compression and the encoding.
-  std::vector<std::string> FirstLines() const {
-    CopyOptions as_lines = options_;
-    const std::set<std::string> kept = {"encoding", "compression", "skip", "max_line_size", "buffer_size"};
-    std::erase_if(as_lines.for_reader, [&kept](const auto& option) { return !kept.contains(option.first); });
+  std::vector<std::string> TextsOf(const std::string& sql) const {
     Composer query(origin_);
-    query << "SELECT coalesce(line, '') FROM " +
-                 as_lines.Call("read_csv",
-                               ", auto_detect = false, header = false, delim = chr(31), quote = '', escape = '', "
-                               "strict_mode = false, columns = {line: 'VARCHAR'}") +
-                 fmt::format(" LIMIT {}", kLinesLookedAt);
-    std::vector<std::string> lines;
+    query << sql;
+    std::vector<std::string> texts;
     for (const auto rows = target_.Run(query); const BatchPtr batch = rows->Next();) {
-      for (const auto line : static_cast<const arrow::StringArray&>(*batch->columns()[0]))
-        lines.emplace_back(line.value());
+      for (const auto text : static_cast<const arrow::StringArray&>(*batch->columns()[0]))
+        texts.emplace_back(text.value());
     }
-    return lines;
+    return texts;
   }
 
-  CsvLayout Layout() const {
+  // The reader undoes the compression and the encoding.
+  std::vector<std::string> FirstLines(const std::string& file) const {
+    CopyOptions as_lines = options_.ForFile(file);
+    const std::set<std::string> kept = {"encoding", "compression", "skip", "max_line_size", "buffer_size"};
+    std::erase_if(as_lines.for_reader, [&kept](const auto& option) { return !kept.contains(option.first); });
+    const std::string reader =
+        as_lines.Call("read_csv",
+                      ", auto_detect = false, header = false, delim = chr(31), quote = '', escape = '', "
+                      "strict_mode = false, hive_partitioning = false, columns = {line: 'VARCHAR'}");
+    return TextsOf(fmt::format("SELECT coalesce(line, '') FROM {} LIMIT {}", reader, kLinesLookedAt));
+  }
+
+  CsvLayout LayoutOf(const std::string& file) const {
     const Settings& given = options_.for_reader;
     std::vector<std::string> delimiters = {",", ";", "\t", "|"};
     std::erase(delimiters, Setting(given, {"decimal_separator"}));
-    if (Lowercase(FileName(options_.path)).find(".tsv") != std::string::npos) delimiters = {"\t"};
+    if (Lowercase(FileName(file)).find(".tsv") != std::string::npos) delimiters = {"\t"};
     if (given.contains("delim")) delimiters = {given.at("delim") == "\\t" ? "\t" : given.at("delim")};
     const bool may_have_names =
         std::ranges::count(std::array{"false", "f", "no", "n", "0"}, Lowercase(Setting(given, {"header"}))) == 0;
     const auto names_a_column = [&](const std::string& name) { return may_have_names && NamesAColumn(name); };
-    return FindLayout(FirstLines(), {options_.path, delimiters, given.at("quote"), given.at("comment"), places_.size(),
-                                     names_a_column});
+    return FindLayout(FirstLines(file),
+                      {file, delimiters, given.at("quote"), given.at("comment"), places_.size(), names_a_column});
+  }
+
+  // The reader takes all files of a pattern in one layout.
+  CsvLayout Layout() const {
+    if (!options_.is_pattern) return LayoutOf(options_.path);
+    const std::vector<std::string> files = TextsOf(fmt::format("FROM glob({})", QuoteString(options_.path)));
+    if (files.empty()) throw MissingFileError(options_.path);
+    CsvLayout common;
+    std::string first;
+    for (const std::string& file : files) {
+      const CsvLayout layout = LayoutOf(file);
+      if (layout.first_fields.empty()) continue;
+      if (first.empty()) first = file;
+      if (!common.Absorb(layout))
+        throw DataError(fmt::format(
+            "'{}' and '{}' differ in their delimiter, their header or the lines above it. Load them one by one.", first,
+            file));
+    }
+    return common;
   }
 
   // The first line is a header if it names a column.
@@ -231,7 +259,7 @@ class Load {
     std::vector<std::string> names = options_.is_pattern ? NamesIn(of_pattern) : layout.first_fields;
     // A separator at the end of each line makes a last column that has no name.
     const bool is_spare = layout.first_fields.back().empty() && names.size() == layout.first_fields.size() &&
-                          (layout.has_names || names.size() == places_.size() + 1);
+                          (layout.has_names || (places_.size() > 1 && names.size() == places_.size() + 1));
     const std::string spare = options_.is_pattern ? names.back() : "lakewake$spare";
     if (is_spare) names.pop_back();
     layout.has_names ? PlaceByName(names) : RequireCount(names.size());

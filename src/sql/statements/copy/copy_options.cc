@@ -29,7 +29,8 @@ Options AcceptOptions(TokenCursor& cursor, const Host& host) {
     cursor.Accept("=");
     std::string value = "true";
     if (cursor.Peek().is_name() || cursor.Peek().kind == Token::Kind::kNumber) {
-      value = Lowercase(cursor.Next().text);
+      value = cursor.Next().Unquoted();
+      if (name != "null" && name != "nullstr") value = Lowercase(value);
     } else if (!cursor.SeesAny({",", ")"})) {
       value = host.ExpectText(cursor, "a value");
     }
@@ -70,13 +71,22 @@ CopyOptions::CopyOptions(TokenCursor& cursor, const Host& host)
   format = for_reader.contains("format") ? take("format") : FormatOf(path);
   if (format != "csv" && format != "json" && format != "parquet")
     throw StatementError(fmt::format("COPY has no format '{}'. Choose from: csv, json, parquet.", format));
-  text_formats = {Setting(for_reader, {"dateformat"}), Setting(for_reader, {"timestampformat"}), take("binary_format")};
+  text_formats = {Setting(for_reader, {"dateformat"}), Setting(for_reader, {"timestampformat"}), take("binary_format"),
+                  Setting(for_reader, {"decimal_separator"}) == ","};
   if (!text_formats.binary.empty()) ParseChoice(text_formats.binary, "BINARY_FORMAT", {"hex", "escape"});
 
   const auto info = LocalStorage()->Stat(path);
   is_pattern = !info || info->is_folder;
+  if (info && info->is_folder) path = JoinPath(MatchingOnly(path), "**/*." + format);
   // The files of a pattern may differ in their columns, and have some in the names of their folders.
   for_reader.emplace(is_pattern ? std::pair("union_by_name", "true") : std::pair("hive_partitioning", "false"));
+}
+
+CopyOptions CopyOptions::ForFile(const std::string& file) const {
+  CopyOptions options = *this;
+  options.path = file;
+  options.is_pattern = false;
+  return options;
 }
 
 std::string CopyOptions::Call(std::string_view function, std::string_view more) const {

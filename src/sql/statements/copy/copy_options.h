@@ -13,6 +13,9 @@ namespace lakewake::sql {
 struct CopyOptions {
   CopyOptions(TokenCursor& cursor, const Host& host);
 
+  // The same options for one of the files.
+  CopyOptions ForFile(const std::string& file) const;
+
   // SQL that calls one of DuckDB's readers. `more` are arguments, each after a comma.
   std::string Call(std::string_view function, std::string_view more = "") const;
 

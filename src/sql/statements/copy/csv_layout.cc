@@ -55,6 +55,15 @@ struct Candidate {
 
 }  // namespace
 
+bool CsvLayout::Absorb(const CsvLayout& other) {
+  if (first_fields.empty()) *this = other;
+  if (has_names != other.has_names || skipped_lines != other.skipped_lines) return false;
+  if (!has_names && first_fields.size() != other.first_fields.size()) return false;
+  // A single column shows no delimiter.
+  if (first_fields.size() == 1) *this = other;
+  return delimiter == other.delimiter || other.first_fields.size() == 1;
+}
+
 CsvLayout FindLayout(std::span<const std::string> lines, CsvExpectation expected) {
   size_t through_hint = 0;
   size_t skipped = 0;

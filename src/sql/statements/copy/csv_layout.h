@@ -23,6 +23,9 @@ struct CsvLayout {
   size_t skipped_lines = 0;               // Excel's `sep=;` and blank ones. The reader passes over comments by itself.
   std::vector<std::string> first_fields;  // Empty if there is no record.
   bool has_names = false;
+
+  // Makes this the layout of another file too. False if one layout cannot serve both.
+  bool Absorb(const CsvLayout& other);
 };
 
 constexpr size_t kLinesLookedAt = 1000;

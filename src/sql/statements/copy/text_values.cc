@@ -1,10 +1,14 @@
 #include "lakewake/sql/statements/copy/text_values.h"
 
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <string_view>
+#include <vector>
 
+#include "lakewake/base/text.h"
 #include "lakewake/sql/column_types.h"
 #include "lakewake/sql/script.h"
 
@@ -24,7 +28,7 @@ std::string ReadTime(const std::string& text, const Field& column, const TextFor
     parsed = fmt::format("CAST(try_strptime({}, {}) AS {})", text, QuoteString(format), type);
   } else {
     if (type == "TIMESTAMP" || type == "TIMESTAMP_NS") {
-      parsed = fmt::format(R"(if(regexp_matches({0}, ':.*[-+]\d'), TRY_CAST({0} AS {1})::{2}, {3}))", text,
+      parsed = fmt::format(R"(if(regexp_matches({0}, ':.*([-+]\d|[a-zA-Z])'), TRY_CAST({0} AS {1})::{2}, {3}))", text,
                            type == "TIMESTAMP" ? "TIMESTAMPTZ" : "TIMESTAMPTZ_NS", type, parsed);
     }
     parsed = fmt::format(R"(if(regexp_matches({}, '^\s*\d{{1,3}}\D'), NULL, {}))", text, parsed);
@@ -49,20 +53,63 @@ std::string ReadNested(const std::string& text, const std::string& type) {
                      type.find("MAP(") == std::string::npos ? R"(\\)" : R"(\\|":)");
 }
 
+// Where commas are decimal, a point may stand between thousands.
+std::string ReadWithComma(const std::string& text, const Field& column) {
+  return fmt::format("if(contains({0}, '.'), {1}, replace({0}, ',', '.')::{2})", text,
+                     Refusal(text, column, "has a point, and DECIMAL_SEPARATOR is a comma."), SqlType(column));
+}
+
+bool HoldsTimes(const Field& field) {
+  return field.type->id() == arrow::Type::DATE32 || field.type->id() == arrow::Type::TIMESTAMP ||
+         std::ranges::any_of(field.children, HoldsTimes);
+}
+
+// Good only for SqlType, which takes a nested type from the children.
+Field WithTimesAsText(Field field) {
+  if (field.children.empty() && HoldsTimes(field)) field.type = arrow::utf8();
+  for (Field& child : field.children) child = WithTimesAsText(child);
+  return field;
+}
+
+// `value` has the type of WithTimesAsText(field).
+std::string ReadTimesIn(const std::string& value, const Field& field, const TextFormats& formats) {
+  if (!HoldsTimes(field)) return value;
+  if (field.children.empty()) return ReadTime(value, field, formats);
+  const auto inner = [&](const std::string& part, const Field& child) {
+    return ReadTimesIn(part, Named(field.name, child), formats);
+  };
+  if (field.type->id() == arrow::Type::LIST)
+    return fmt::format("list_transform({}, lambda item: {})", value, inner("item", field.children[0]));
+  if (field.type->id() == arrow::Type::MAP) {
+    return fmt::format("map_from_entries(list_transform(map_entries({}), lambda item: row({}, {})))", value,
+                       inner("item['key']", field.children[0]), inner("item['value']", field.children[1]));
+  }
+  std::vector<std::string> members;
+  for (const Field& child : field.children) {
+    const std::string name = QuoteString(child.name);
+    members.push_back(name + ": " + inner(fmt::format("struct_extract({}, {})", value, name), child));
+  }
+  return fmt::format("if({} IS NULL, NULL, {{{}}})", value, Join(members, ", "));
+}
+
 }  // namespace
 
-std::optional<std::string> ReadFromText(const std::string& text, const Field& column, const TextFormats& formats) {
-  switch (column.type->id()) {
-    case arrow::Type::BOOL: return fmt::format("trim({})::BOOLEAN", text);
-    case arrow::Type::DATE32:
-    case arrow::Type::TIMESTAMP: return ReadTime(text, column, formats);
-    case arrow::Type::BINARY:
-    case arrow::Type::FIXED_SIZE_BINARY: return ReadBinary(text, column, formats);
-    case arrow::Type::LIST:
-    case arrow::Type::MAP:
-    case arrow::Type::STRUCT: return ReadNested(text, SqlType(column));
-    default: return std::nullopt;
-  }
+ValueReading ReadCsvValue(const std::string& name, const Field& column, const TextFormats& formats) {
+  const arrow::Type::type id = column.type->id();
+  if (id == arrow::Type::BOOL) return {"VARCHAR", fmt::format("trim({})::BOOLEAN", name)};
+  if (id == arrow::Type::BINARY || id == arrow::Type::FIXED_SIZE_BINARY)
+    return {"VARCHAR", ReadBinary(name, column, formats)};
+  if (!column.children.empty())
+    return {"VARCHAR", ReadTimesIn(ReadNested(name, SqlType(WithTimesAsText(column))), column, formats)};
+  if (HoldsTimes(column)) return {"VARCHAR", ReadTime(name, column, formats)};
+  if (formats.has_decimal_commas && (arrow::is_numeric(id) || arrow::is_decimal(id)))
+    return {"VARCHAR", ReadWithComma(name, column)};
+  return {SqlType(column), name};
+}
+
+ValueReading ReadJsonValue(const std::string& name, const Field& column, const TextFormats& formats) {
+  if (column.children.empty() && column.type->id() != arrow::Type::BOOL) return ReadCsvValue(name, column, formats);
+  return {SqlType(WithTimesAsText(column)), ReadTimesIn(name, column, formats)};
 }
 
 }  // namespace lakewake::sql
