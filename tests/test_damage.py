@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 
 import fastavro
 import pyarrow.parquet as pq
@@ -212,13 +213,54 @@ def test_nothing_is_written_or_removed_on_top_of_a_cut_delta_commit(con):
     assert files_of(path) == before
 
 
+def test_a_cut_delta_commit_shows_behind_commits_that_have_no_checksum(con):
+    path = written(con, "delta-plain")
+    _, cut, *later = sorted(path.rglob("*.json"))
+    for commit in later:
+        commit.with_suffix(".crc").unlink()
+    cut.write_bytes(cut.read_bytes().splitlines(keepends=True)[0])
+    for statement in ("FROM t", "INSERT INTO t VALUES (7, 'oil')"):
+        with pytest.raises(lakewake.FileError, match=cut.name):
+            con.execute(statement).fetchall()
+
+
 def test_a_lost_newest_delta_commit_shows_in_its_checksum_file(con):
     path = written(con, "delta-plain")
     commit = max(path.rglob("*.json"))
     commit.unlink()
     with pytest.warns(lakewake.LakewakeWarning, match=f"{commit.name}', is lost"):
         assert rows(con, "SELECT max(id) FROM t") == [(5,)]
-    with pytest.raises(lakewake.Error, match="newest commit is lost"):
-        con.execute("INSERT INTO t VALUES (7, 'oil')")
+    for statement in ("INSERT INTO t VALUES (7, 'oil')", "VACUUM t RETAIN 0 HOURS"):
+        with pytest.raises(lakewake.Error, match="newest commit is lost"):
+            con.execute(statement)
     commit.with_suffix(".crc").unlink()
     assert rows(con, "INSERT INTO t VALUES (7, 'oil'); SELECT max(id) FROM t") == [(7,)]
+
+
+@pytest.mark.parametrize(
+    ("found", "damaged", "cause"),
+    [
+        (r'"parent-snapshot-id": ?\d+', '"parent-snapshot-id":' + "3" * 40, "out of range"),
+        (r'"current-snapshot-id": ?\d+', f'"current-snapshot-id":{2**63}', "out of range"),
+        (r'"id": ?2', f'"id":{2**32 + 2}', "out of range"),
+        (r'"id": ?2', '"id":2.5', "not whole"),
+        (r'"id": ?2', '"id":true', "boolean where a number belongs"),
+        (r'"id": ?2', '"id":1', "two fields with the id 1"),
+        (r'"name": ?"item"', '"name":"id"', "two fields named 'id'"),
+    ],
+)
+def test_iceberg_metadata_with_an_impossible_number_or_schema(con, found, damaged, cause):
+    path = written(con, "iceberg-v2")
+    newest = max(path.rglob("*.metadata.json"))
+    newest.write_text(re.sub(found, damaged, newest.read_text()))
+    with pytest.raises(lakewake.Error, match=f"{newest.name}.*{cause}"):
+        every_commit(newest)
+
+
+def test_a_whole_number_may_be_written_with_a_point(con):
+    newest = max(written(con, "iceberg-v2").rglob("*.metadata.json"))
+    expected = every_commit(newest)
+    text, count = re.subn(r'"id": ?2', '"id":2.0', newest.read_text())
+    newest.write_text(text)
+    assert count > 0
+    assert every_commit(newest) == expected

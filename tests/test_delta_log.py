@@ -61,6 +61,20 @@ def test_what_is_unknown_is_refused_by_name(builder, action, named):
         builder.open()
 
 
+@pytest.mark.parametrize(("stored_name", "number", "cause"), [("a", 2, "stored as 'a'"), ("b", 1, "with the id 1")])
+def test_two_columns_that_map_to_one_are_refused(builder, stored_name, number, cause):
+    def column(name, stored_as, field_id):
+        notes = {"delta.columnMapping.physicalName": stored_as, "delta.columnMapping.id": field_id}
+        return {"name": name, "type": "long", "metadata": notes}
+
+    action = metadata(ids().schema, {"delta.columnMapping.mode": "id"})
+    fields = [column("id", "a", 1), column("qty", stored_name, number)]
+    action["metaData"]["schemaString"] = json.dumps({"type": "struct", "fields": fields})
+    version = builder.commit(action)
+    with pytest.raises(lakewake.Error, match=f"two fields {cause}"):
+        builder.open().scan(version)
+
+
 def test_an_old_version_with_an_unknown_feature_is_refused(builder):
     builder.commit(protocol(3, ["timeMachine"]), builder.add(ids(1)))
     builder.commit(protocol())

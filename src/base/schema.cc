@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "lakewake/base/error.h"
@@ -111,6 +112,17 @@ Field Schema::Resolve(std::string_view name) const {
   names.reserve(columns.size());
   for (const Field& column : columns) names.push_back(column.name);
   throw Error(fmt::format("The table has no column '{}'. Choose from: {}.", name, Join(names, ", ")));
+}
+
+void RequireDistinct(std::span<const Field> fields) {
+  std::set<std::string_view> names;
+  std::set<int32_t> ids;
+  for (const Field& field : fields) {
+    if (!names.insert(field.name).second)
+      throw MalformedData(fmt::format("its schema has two fields named '{}'", field.name));
+    if (field.id && !ids.insert(*field.id).second)
+      throw MalformedData(fmt::format("its schema has two fields with the id {}", *field.id));
+  }
 }
 
 const Field* FindColumn(std::span<const Field> columns, std::string_view name) {

@@ -80,6 +80,9 @@ struct Schema {
   Field Resolve(std::string_view name) const;
 };
 
+// Throws MalformedData if two of a stored struct's fields share a name or an id.
+void RequireDistinct(std::span<const Field> fields);
+
 // The first with this name in any letter case, or null.
 const Field* FindColumn(std::span<const Field> columns, std::string_view name);
 

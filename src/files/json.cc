@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "lakewake/base/error.h"
 #include "lakewake/base/schema.h"
 
@@ -29,6 +31,21 @@ void CheckDepth(std::string_view text) {
 }
 
 }  // namespace
+
+std::optional<int64_t> AsInteger(const Json& json) {
+  if (const auto* number = json.get_ptr<const uint64_t*>())
+    return std::in_range<int64_t>(*number) ? std::optional<int64_t>(*number) : std::nullopt;
+  if (const auto* number = json.get_ptr<const int64_t*>()) return *number;
+  // Such as 2.0. From 2^53 on, a double may have lost digits.
+  const auto* real = json.get_ptr<const double*>();
+  const bool is_whole = real != nullptr && std::abs(*real) < 0x1p53 && *real == std::trunc(*real);
+  return is_whole ? std::optional(static_cast<int64_t>(*real)) : std::nullopt;
+}
+
+void RefuseAsInteger(const Json& json) {
+  throw MalformedData(json.is_number() ? fmt::format("its number {} is not whole, or out of range", json.dump())
+                                       : fmt::format("it has a JSON {} where a number belongs", json.type_name()));
+}
 
 Json ParseJson(std::string_view text) {
   CheckDepth(text);

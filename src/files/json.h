@@ -2,14 +2,36 @@
 
 #include <nlohmann/json.hpp>
 
+#include <concepts>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace lakewake {
 
-using Json = nlohmann::json;
+template <typename T, typename = void>
+struct JsonConversion : nlohmann::adl_serializer<T> {};
+
+// The library would round a fraction and wrap a number that is too large. This throws MalformedData.
+template <std::signed_integral T>
+struct JsonConversion<T> : nlohmann::adl_serializer<T> {
+  static void from_json(const auto& json, T& value) {  // NOLINT(readability-identifier-naming)
+    const std::optional<int64_t> number = AsInteger(json);
+    if (!number || !std::in_range<T>(*number)) RefuseAsInteger(json);
+    value = static_cast<T>(*number);
+  }
+};
+
+using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, int64_t, uint64_t, double, std::allocator,
+                                  JsonConversion>;
+
+// Absent for any value but a whole number of 64 bits.
+std::optional<int64_t> AsInteger(const Json& json);
+
+[[noreturn]] void RefuseAsInteger(const Json& json);
 
 // Throws MalformedData, also for nesting too deep to walk safely.
 Json ParseJson(std::string_view text);

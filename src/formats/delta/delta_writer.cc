@@ -96,10 +96,7 @@ class DeltaWriter : public TableWriter {
   }
 
   PreparedCommit Prepare(const TableChange& change, Scratch& scratch) const override {
-    if (listing_.HasLostCommit(*storage_)) {
-      Refuse(fmt::format("its newest commit is lost. Restore that, or give it up by removing '{}'",
-                         listing_.ChecksumPath(state_.version + 1)));
-    }
+    RequireNewestCommit();
     LogState next = state_;
     for (const Alteration& alteration : change.alterations) Alter(next.metadata, alteration, is_ours_);
     if (!change.alterations.empty()) next.protocol = ProtocolFor(state_.protocol, next.metadata);
@@ -141,6 +138,7 @@ class DeltaWriter : public TableWriter {
   }
 
   Expiry PlanExpiry(const Retention& retention) const override {
+    RequireNewestCommit();
     Expiry expiry{.swept_folders = {root_}};
     expiry.is_exempt = [root = root_](std::string_view path) {
       path.remove_prefix(root.size());
@@ -169,6 +167,13 @@ class DeltaWriter : public TableWriter {
  private:
   [[noreturn]] void Refuse(const std::string& reason) const {
     throw UnsupportedError(fmt::format("Cannot write to '{}': {}.", root_, reason));
+  }
+
+  void RequireNewestCommit() const {
+    if (listing_.HasLostCommit(*storage_)) {
+      Refuse(fmt::format("its newest commit is lost. Restore that, or give it up by removing '{}'",
+                         listing_.ChecksumPath(state_.version + 1)));
+    }
   }
 
   void RequireHonoured(const LogState& state) const {

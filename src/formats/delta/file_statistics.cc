@@ -29,7 +29,7 @@ std::string AboveAllWithPrefix(std::string text) {
 
 // Decimals are left aside, since writers round them through doubles.
 Literal ParseBound(const Json& json, const arrow::DataType& type, bool is_high) {
-  if (arrow::is_signed_integer(type.id()) && json.is_number_integer()) return {json.get<int64_t>()};
+  if (const auto number = AsInteger(json); number && arrow::is_signed_integer(type.id())) return {*number};
   if (!json.is_string()) return {};
   if (type.id() == arrow::Type::STRING) return {is_high ? AboveAllWithPrefix(json) : json.get<std::string>()};
   const auto seconds = ParseDateTime(json.get<std::string>(), 1);
@@ -48,9 +48,7 @@ std::optional<int64_t> RowCount(std::string_view stats) {
     stats.remove_prefix(kUsualStart.size());
     return ParseInteger(Trim(stats.substr(0, stats.find_first_of(",}"))));
   }
-  const Json parsed = ParseOrNull(stats);
-  const Json& rows = MemberOrEmpty(parsed, "numRecords");
-  return rows.is_number_integer() ? std::optional(rows.get<int64_t>()) : std::nullopt;
+  return AsInteger(MemberOrEmpty(ParseOrNull(stats), "numRecords"));
 }
 
 Bounds BoundsOf(std::string_view stats, const Field& column) {

@@ -74,10 +74,17 @@ bool Log::TryExtend(Replay& replay, int64_t version) {
   return true;
 }
 
-void Log::Verify(const Replay& replay, int64_t version) {
-  if (!Contradicts(replay, version)) return;
-  // Every version after the damage is wrong too.
-  while (Contradicts(replay, version - 1)) --version;
+void Log::Verify(const Replay& replay, int64_t known) {
+  // Not every writer leaves checksums, and the versions after the damage are wrong too.
+  std::optional<int64_t> first_wrong;
+  for (auto at = listing_.checksums.upper_bound(known); at != listing_.checksums.begin();) {
+    if (*--at < replay.first()) break;
+    if (!replay.Knows(*at) || !Checksum(*at)) continue;
+    if (Checksum(*at) == replay.TotalsAt(*at)) break;
+    first_wrong = *at;
+  }
+  if (!first_wrong) return;
+  const int64_t version = *first_wrong;
   const auto describe = [](Totals totals) {
     return fmt::format("{} of {}", Count(static_cast<int64_t>(totals.files), "file"),
                        Count(static_cast<int64_t>(totals.bytes), "byte"));
@@ -87,13 +94,12 @@ void Log::Verify(const Replay& replay, int64_t version) {
       fmt::format("File '{}', or one before it in the log, is damaged: version {} adds up to {}, and its checksum file "
                   "'{}' says {}. Restore the log, or remove the checksum file if that is the wrong one.",
                   replay.SourceOf(version), version, describe(replay.TotalsAt(version)), listing_.ChecksumPath(version),
-                  describe(checksums_[version].value())));
+                  describe(Checksum(version).value())));
 }
 
-bool Log::Contradicts(const Replay& replay, int64_t version) {
-  if (!listing_.checksums.contains(version) || !replay.Knows(version)) return false;
+const std::optional<Totals>& Log::Checksum(int64_t version) {
   if (!checksums_.contains(version)) checksums_[version] = ReadChecksum(storage_, listing_.ChecksumPath(version));
-  return checksums_[version] && checksums_[version] != replay.TotalsAt(version);
+  return checksums_[version];
 }
 
 std::vector<int64_t> Log::Route(int64_t from, int64_t to) const {

@@ -29,11 +29,11 @@ class Log {
   // Makes `replay` know `version` too, unless there is a gap or starting from a checkpoint would cost less.
   bool TryExtend(Replay& replay, int64_t version);
 
-  // Throws FileError if the version, which `replay` knows, has a checksum file that says otherwise.
-  void Verify(const Replay& replay, int64_t version);
+  // Throws FileError if the newest checksum file up to that version says otherwise than `replay`.
+  void Verify(const Replay& replay, int64_t known);
 
  private:
-  bool Contradicts(const Replay& replay, int64_t version);
+  const std::optional<Totals>& Checksum(int64_t version);
   // The versions that lead from `from` to `to`: each commit's, or the last of a compaction where commits are gone.
   // It stops short at a gap.
   std::vector<int64_t> Route(int64_t from, int64_t to) const;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
@@ -66,6 +67,7 @@ Field ParseType(const Json& type, Mapping mapping) {
   if (kind == "variant") return MakeVariant();
   if (kind != "struct") return MakeLeaf("", ParsePrimitive(kind));
   std::vector<Field> fields;
+  std::set<std::string> stored_names;
   for (const Json& json : Member(type, "fields")) {
     Field& field = fields.emplace_back(ParseType(Member(json, "type"), mapping));
     field.name = Member(json, "name");
@@ -74,7 +76,10 @@ Field ParseType(const Json& type, Mapping mapping) {
     field.stored_names = {
         mapping == Mapping::kNone ? field.name : Member(notes, "delta.columnMapping.physicalName").get<std::string>()};
     if (mapping == Mapping::kId) field.id = Member(notes, "delta.columnMapping.id").get<int32_t>();
+    if (!stored_names.insert(field.stored_names.front()).second)
+      throw MalformedData(fmt::format("its schema has two fields stored as '{}'", field.stored_names.front()));
   }
+  RequireDistinct(fields);
   return MakeStruct(std::move(fields));
 }
 

@@ -218,6 +218,7 @@ Field Schemas::ParseType(const Json& type, int32_t id, const Json* mapping) cons
     BestEffort([&] { field.write_default = ParseDefault(MemberOrEmpty(json, "write-default"), field); });
     field.is_required = MemberOrEmpty(json, "required") == true;
   }
+  RequireDistinct(fields);
   return MakeStruct(std::move(fields));
 }
 
