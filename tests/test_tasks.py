@@ -3,7 +3,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from support.warehouses import rows, value
@@ -113,6 +113,14 @@ def test_cron(con, clock, now, cron, expected):
     clock.advance(days=(datetime.fromisoformat(now + "Z") - datetime.now(UTC)).total_seconds() / 86_400)
     con.execute(f"CREATE TASK a SCHEDULE = 'USING CRON {cron}' AS SELECT 1; ALTER TASK a RESUME")
     assert describe(con, "a")["next_scheduled_time"] == datetime.fromisoformat(expected + "Z")
+
+
+def test_a_resumed_task_waits_a_whole_interval(con):
+    con.execute("CREATE TASK a SCHEDULE = '24 HOURS' AS SELECT 1")
+    earliest = datetime.now(UTC) + timedelta(hours=23)
+    for _ in range(100):  # The clock ticks in the middle of only a few.
+        con.execute("ALTER TASK a SUSPEND; ALTER TASK a RESUME")
+        assert describe(con, "a")["next_scheduled_time"] > earliest
 
 
 def test_once_runs_what_is_due(con, command, clock):

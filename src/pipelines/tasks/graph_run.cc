@@ -162,7 +162,7 @@ class Graph {
     if (!root) return;
     root->running.reset();
     if (root->due && *root->due <= Now() && !root->schedule.empty() && root_.running->cause != "EXECUTE_TASK")
-      root->due = NextTime(root->schedule, *root->due, Now());
+      root->due = NextTime(root->schedule, *root->due);
     if (root->schedule.empty() && root->trigger_gap_seconds > 0)
       root->due = Now() + std::chrono::seconds(root->trigger_gap_seconds);
     if (!failed_.empty()) {

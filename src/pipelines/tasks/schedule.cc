@@ -116,14 +116,15 @@ std::chrono::seconds IntervalOf(const Words& words) {
 
 }  // namespace
 
-Timestamp NextTime(std::string_view schedule, Timestamp since, Timestamp now) {
+Timestamp NextTime(std::string_view schedule, Timestamp since) {
+  const Timestamp after = std::max(since, Now());  // The clock may have been set back.
   Words words;
   std::istringstream text{std::string(schedule)};
   for (std::string word; text >> word;) words.push_back(word);
   if (words.size() >= 2 && EqualsIgnoringCase(words[0], "USING") && EqualsIgnoringCase(words[1], "CRON"))
-    return NextCronTime(words, now);
+    return NextCronTime(words, after);
   const std::chrono::seconds interval = IntervalOf(words);
-  return now < since ? since : since + ((now - since) / interval + 1) * interval;
+  return since + ((after - since) / interval + 1) * interval;
 }
 
 }  // namespace lakewake::pipelines

@@ -6,8 +6,8 @@
 
 namespace lakewake::pipelines {
 
-// The first time after `now` that a schedule such as '5 MINUTES' or 'USING CRON 0 9 * * MON-FRI Europe/Paris' names.
+// The first time to come, after `since`, that a schedule such as '5 MINUTES' or 'USING CRON 0 9 * * MON-FRI UTC' names.
 // An interval counts from `since`. Throws UsageError for a schedule that is malformed or never comes.
-Timestamp NextTime(std::string_view schedule, Timestamp since, Timestamp now);
+Timestamp NextTime(std::string_view schedule, Timestamp since);
 
 }  // namespace lakewake::pipelines

@@ -140,7 +140,7 @@ class TaskStatement {
     }
     task.is_started = true;
     task.failures = 0;
-    task.due = task.schedule.empty() ? std::nullopt : std::optional(NextTime(task.schedule, Now(), Now()));
+    task.due = task.schedule.empty() ? std::nullopt : std::optional(NextTime(task.schedule, Now()));
   }
 
   // One that loses a predecessor is suspended, since it would otherwise run without it.
@@ -215,7 +215,7 @@ class TaskStatement {
     if (sql::Script(task.body).has_secrets())
       throw StatementError(
           "A task is stored in the catalog, so it cannot hold an ATTACH or a password. Run that once, outside it.");
-    if (!task.schedule.empty()) NextTime(task.schedule, Now(), Now());  // Throws.
+    if (!task.schedule.empty()) NextTime(task.schedule, Now());  // Throws.
     if (!task.schedule.empty() && !task.after.empty())
       throw StatementError("A task that runs AFTER another has no SCHEDULE of its own.");
     store_.Put(task);
