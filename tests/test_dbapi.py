@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pandas as pd
@@ -44,6 +44,7 @@ def test_parameters_stand_wherever_a_version_does(con, pantry):
         b"\0",
         Decimal("1.10"),
         date(1, 1, 1),
+        time.max,
         datetime.now(UTC),
         [1, None],
     ],
@@ -92,6 +93,13 @@ def test_a_value_that_python_lacks_loses_no_row(con):
     assert cursor.arrow()["id"].to_pylist() == list(range(1030))
     with pytest.raises(lakewake.DataError, match="pandas cannot hold"):
         con.execute(query).df()
+
+
+@pytest.mark.parametrize("expression", ["TIME '24:00'", "[{'at': TIME '24:00'}]"])
+@pytest.mark.parametrize("fetch", ["fetchall", "df"])
+def test_the_end_of_a_day_does_not_become_its_start(con, expression, fetch):
+    with pytest.raises(lakewake.DataError, match="cannot hold"):
+        getattr(con.execute(f"SELECT {expression}"), fetch)()
 
 
 def test_a_statement_that_failed_has_no_result(con):

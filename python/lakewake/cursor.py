@@ -63,8 +63,15 @@ def _converting(what: str, target: str) -> Iterator[None]:
         ) from None
 
 
+def _require_times_of_day(column: pa.Array | pa.ChunkedArray) -> None:
+    """Arrow would convert SQL's 24:00 to 00:00."""
+    if "time64[" in str(column.type):
+        column.validate(full=True)
+
+
 def _to_values(name: str, column: pa.Array, type_name: str) -> list[Any]:
     with _converting(f"Column '{name}'", "Python"):
+        _require_times_of_day(column)
         values: list[Any] = column.to_pylist()
     # Arrow has no 128-bit integers, so sums arrive as decimals.
     return [None if value is None else int(value) for value in values] if type_name == "HUGEINT" else values
@@ -167,6 +174,8 @@ class Cursor:
         """The remaining rows. It needs pandas."""
         table = self.arrow()
         with _converting("The result", "pandas"):
+            for column in table.columns:
+                _require_times_of_day(column)
             return table.to_pandas()
 
     def setinputsizes(self, sizes: object) -> None:

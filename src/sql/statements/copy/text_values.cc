@@ -20,7 +20,16 @@ std::string Refusal(const std::string& text, const Field& column, std::string_vi
                      QuoteString(fmt::format("' in column '{}' {}", column.name, problem)));
 }
 
+// The cast alone would drop a date, an offset or PM, and take 24:00, which no table format has.
+std::string ReadTimeOfDay(const std::string& text, const Field& column) {
+  constexpr std::string_view kLayout = R"(\s*([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d*)?)?(Z|[-+]00(:?00)?)?\s*)";
+  return fmt::format(R"(if({0} IS NULL OR regexp_full_match({0}, '{1}'), regexp_extract({0}, '[\d:.]+')::TIME, {2}))",
+                     text, kLayout,
+                     Refusal(text, column, "is no time of day like 23:30:00. Load it as text, and convert that."));
+}
+
 std::string ReadTime(const std::string& text, const Field& column, const TextFormats& formats) {
+  if (column.type->id() == arrow::Type::TIME64) return ReadTimeOfDay(text, column);
   const std::string type = SqlType(column);
   const bool is_date = column.type->id() == arrow::Type::DATE32;
   std::string parsed = fmt::format("TRY_CAST({} AS {})", text, type);
@@ -60,7 +69,8 @@ std::string ReadWithComma(const std::string& text, const Field& column) {
 }
 
 bool HoldsTimes(const Field& field) {
-  return field.type->id() == arrow::Type::DATE32 || field.type->id() == arrow::Type::TIMESTAMP ||
+  const arrow::Type::type id = field.type->id();
+  return id == arrow::Type::DATE32 || id == arrow::Type::TIME64 || id == arrow::Type::TIMESTAMP ||
          std::ranges::any_of(field.children, HoldsTimes);
 }
 
