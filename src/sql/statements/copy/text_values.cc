@@ -20,7 +20,7 @@ std::string Refusal(const std::string& text, const Field& column, std::string_vi
                      QuoteString(fmt::format("' in column '{}' {}", column.name, problem)));
 }
 
-// The cast alone would drop a date, an offset or PM, and take 24:00, which no table format has.
+// The cast alone would drop a date or an offset, and take 24:00, which no table format has.
 std::string ReadTimeOfDay(const std::string& text, const Field& column) {
   constexpr std::string_view kLayout = R"(\s*([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d*)?)?(Z|[-+]00(:?00)?)?\s*)";
   return fmt::format(R"(if({0} IS NULL OR regexp_full_match({0}, '{1}'), regexp_extract({0}, '[\d:.]+')::TIME, {2}))",
