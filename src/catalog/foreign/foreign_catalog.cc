@@ -23,9 +23,12 @@ std::unique_ptr<ForeignCatalog> ConnectCatalog(const std::string& name, const Se
   if (type.empty()) type = CatalogTypeOf(Setting(settings, {"uri"}));
   if (type == "rest") return ConnectRestCatalog(name, settings);
   if (type == "sql") return ConnectSqlCatalog(name, settings);
+  if (type == "glue") return ConnectGlueCatalog(name, settings);
+  if (type == "unity") return ConnectUnityCatalog(name, settings);
   throw UnsupportedError(
-      fmt::format("The catalog '{}' has {}, and lakewake reads REST and SQL catalogs. Give it the uri of one.", name,
-                  type.empty() ? "no known type" : "the type '" + type + "'"));
+      fmt::format("The catalog '{}' has {}, and lakewake reads REST, SQL, Glue and Unity catalogs. Give it the type or "
+                  "the uri of one.",
+                  name, type.empty() ? "no known type" : "the type '" + type + "'"));
 }
 
 std::function<TablePtr()> TableInCatalog(const std::string& catalog, const std::string& table) {

@@ -27,7 +27,7 @@ struct StagedTable {
   bool is_created = false;              // The catalog cannot stage tables, and has created this one.
 };
 
-// Another engine's catalog of Iceberg tables. Names are exact. One thread uses it at a time. Failures to reach it, and
+// Another engine's catalog of tables. Names are exact. One thread uses it at a time. Failures to reach it, and
 // refusals of the caller, are ServiceErrors. After UnknownOutcomeError or Interrupted a change may have landed, or may
 // yet. After any other Error it never will.
 class ForeignCatalog {
@@ -65,6 +65,8 @@ class ForeignCatalog {
 std::unique_ptr<ForeignCatalog> ConnectCatalog(const std::string& name, const Settings& settings);
 std::unique_ptr<ForeignCatalog> ConnectRestCatalog(const std::string& name, const Settings& settings);
 std::unique_ptr<ForeignCatalog> ConnectSqlCatalog(const std::string& name, const Settings& settings);
+std::unique_ptr<ForeignCatalog> ConnectGlueCatalog(const std::string& name, const Settings& settings);
+std::unique_ptr<ForeignCatalog> ConnectUnityCatalog(const std::string& name, const Settings& settings);
 
 // "rest" or "sql" for a URI that such a catalog has, and otherwise nothing.
 std::string CatalogTypeOf(std::string_view uri);

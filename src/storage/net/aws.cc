@@ -56,6 +56,16 @@ AwsCredentials AmbientAwsCredentials() {
   }
 }
 
+AwsCredentialsSource AwsCredentialsFor(const Settings& settings, const std::string& group) {
+  for (const std::string& prefix : {group, std::string("client")}) {
+    const AwsCredentials given{Setting(settings, {prefix + ".access-key-id"}),
+                               Setting(settings, {prefix + ".secret-access-key"}),
+                               Setting(settings, {prefix + ".session-token"})};
+    if (!given.access_key.empty()) return [given] { return given; };
+  }
+  return AmbientAwsCredentials;
+}
+
 std::string AwsProfileSetting(std::string_view name) {
   const std::string path = Environment({"AWS_CONFIG_FILE"});
   const std::string profile = Environment({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,13 @@ struct AwsCredentials {
 
 // From the AWS SDK's usual chain: the environment, profiles, web identity, and the container's or machine's role.
 AwsCredentials AmbientAwsCredentials();
+
+// Gives the credentials to sign with at that moment. Safe to call from many threads.
+using AwsCredentialsSource = std::function<AwsCredentials()>;
+
+// What the settings that start with `group`, such as "glue", ask for, or else those that start with "client". Only
+// if they name no credentials are the machine's used.
+AwsCredentialsSource AwsCredentialsFor(const Settings& settings, const std::string& group);
 
 // A setting of the current profile in ~/.aws/config.
 std::string AwsProfileSetting(std::string_view name);

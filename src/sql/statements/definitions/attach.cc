@@ -58,7 +58,10 @@ bool AttachesIcebergCatalog(TokenCursor cursor) {
   const Token& source = cursor.Next();
   while (!cursor.done() && !cursor.Accept("( TYPE") && !cursor.Accept(", TYPE")) cursor.Next();
   cursor.Accept("=");
-  if (!cursor.done()) return Lowercase(cursor.Peek().Unquoted()).starts_with("iceberg");
+  if (!cursor.done()) {
+    const std::string type = Lowercase(cursor.Peek().Unquoted());
+    return type.starts_with("iceberg") || type == "glue" || type == "unity";
+  }
   return source.kind == Token::Kind::kParameter || !CatalogTypeOf(source.Unquoted()).empty() ||
          source.Unquoted().find_first_of(":./") == std::string::npos;
 }
@@ -104,8 +107,9 @@ class AttachCatalog final : public DefinitionStatement {
     if (!settings.contains("type")) return settings;
     const std::string type = Lowercase(settings.extract("type").mapped());
     if (type == "iceberg_rest" || type == "iceberg_sql") settings["type"] = type.substr(type.find('_') + 1);
+    if (type == "glue" || type == "unity") settings["type"] = type;
     if (!settings.contains("type") && type != "iceberg")
-      throw StatementError("A catalog's TYPE is iceberg_rest or iceberg_sql.");
+      throw StatementError("A catalog's TYPE is iceberg_rest, iceberg_sql, glue or unity.");
     return settings;
   }
 
