@@ -9,11 +9,11 @@ from deltalake import write_deltalake
 from support.command import output
 from support.seeds import repeats, seeded
 from support.warehouses import (
-    FORMATS,
     KINDS,
     bag,
     data_files,
     ddl,
+    each_format,
     files_in,
     folder_of,
     observed,
@@ -26,7 +26,6 @@ from support.warehouses import (
 import lakewake
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
-each_format = pytest.mark.parametrize("kind", FORMATS)
 EXPIRE = "VACUUM {} RETAIN 1 VERSIONS"
 
 

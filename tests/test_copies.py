@@ -13,11 +13,10 @@ from deltalake import write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
 from support.command import output, run
 from support.seeds import repeats
-from support.warehouses import FORMATS, KINDS, bag, contents, folder_of, rows, value
+from support.warehouses import KINDS, bag, contents, each_format, folder_of, rows, value
 
 import lakewake
 
-each_format = pytest.mark.parametrize("kind", FORMATS)
 TAKE_OVER = "ALTER WAREHOUSE TAKE OVER"
 FORMAT_1_CATALOG = Path(__file__).parent / "fixtures/warehouse-1/catalog.db"
 CHANGES = [

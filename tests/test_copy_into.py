@@ -332,6 +332,19 @@ def test_the_history_is_for_those_who_may_read_the_table(con, warehouse, drops):
             query(ann, "DELETE FROM t$loaded")
 
 
+def test_of_two_exports_to_one_name_the_later_is_refused(con, rival, drops):
+    con.execute("CREATE TABLE source (id INT); CREATE STREAM a ON TABLE source; CREATE STREAM b ON TABLE source")
+    con.execute("INSERT INTO source VALUES (1)")
+    export = "COPY (SELECT '{0}' AS name FROM {0} WHERE sleep_ms(300 * id) IS NULL) TO 'drops/feed.csv'"
+    with ThreadPoolExecutor(2) as pool:
+        runs = {name: pool.submit(one.execute, export.format(name)) for name, one in (("a", con), ("b", rival))}
+    [(winner,)] = rows(con, "FROM read_csv('drops/feed.csv', header = true)")
+    assert runs.pop(winner).exception() is None
+    [(loser, run)] = runs.items()
+    assert "never replaces an earlier batch" in str(run.exception())
+    assert rows(con, f"SELECT id FROM {loser}") == [(1,)]
+
+
 def test_an_export_of_a_stream_never_replaces_a_batch(con, drops):
     con.execute("CREATE TABLE source (id INT); CREATE STREAM s ON TABLE source; INSERT INTO source VALUES (1)")
     con.execute("COPY (SELECT id FROM s) TO 'drops/feed.csv'; INSERT INTO source VALUES (2)")

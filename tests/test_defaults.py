@@ -119,6 +119,19 @@ def test_rows_on_their_way_into_an_empty_table_get_a_new_columns_default(con, ri
     assert rows(con, "FROM t") == [(1, 7)]
 
 
+@pytest.mark.parametrize(
+    ("kind", "column"),
+    [("iceberg-v2", "INT DEFAULT 7"), ("delta-plain", "INT DEFAULT 7"), ("iceberg-v3", "TEXT DEFAULT uuid()")],
+)
+def test_rows_on_their_way_conflict_with_a_default_that_they_cannot_get(con, rival, kind, column):
+    con.execute(f"CREATE TABLE t (id INT) {KINDS[kind]}")
+    rival.execute("BEGIN; INSERT INTO t VALUES (1)")
+    con.execute(f"ALTER TABLE t ADD COLUMN n {column}")
+    with pytest.raises(lakewake.ConflictError, match="changed its columns"):
+        rival.execute("COMMIT")
+    assert rows(con, "FROM t") == []
+
+
 def test_streams_and_dynamic_tables_see_the_default_in_old_rows(con):
     con.execute("""
         CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2); CREATE STREAM s ON TABLE t;

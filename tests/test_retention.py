@@ -5,11 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from support.warehouses import FORMATS, data_files, describe_stream, files_in, folder_of, rows, value
+from support.warehouses import data_files, describe_stream, each_format, files_in, folder_of, rows, value
 
 import lakewake
-
-each_format = pytest.mark.parametrize("kind", FORMATS)
 
 
 def create(con, kind, options=""):

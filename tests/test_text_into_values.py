@@ -154,6 +154,20 @@ def test_a_written_cast_is_duckdbs(con, cast):
     assert value(con, f"SELECT hour({cast.format(text)}) FROM (SELECT {text} AS v)") == 10
 
 
+@pytest.mark.parametrize(
+    "subquery", ["SELECT v FROM s", "SELECT max(v) FROM s", "SELECT v FROM s WHERE t.v IS NOT NULL"]
+)
+def test_a_subquerys_zone_is_never_dropped_unasked(con, subquery):
+    con.execute("CREATE TABLE t AS SELECT TIMESTAMP '2026-01-01 01:00' AS v")
+    con.execute("CREATE TABLE s AS SELECT '2026-01-01 01:00:00Z' AS v")
+    query = f"SELECT count(*) FROM t WHERE v = ({subquery})"
+    assert value(con, query) == 1
+    con.execute("UPDATE s SET v = '2026-01-01 10:00+09:00'")
+    with pytest.raises(lakewake.Error, match="Cast it inside the subquery"):
+        value(con, query)
+    assert value(con, "SELECT count(*) FROM t WHERE v = (SELECT v::TIMESTAMPTZ FROM s)") == 1
+
+
 def test_the_changes_of_a_query_read_text_as_the_query_does(con):
     text = "'2026-01-01 10:00+09:00'"
     query = f"SELECT id FROM t JOIN s ON v = spelled WHERE v = {text}"

@@ -8,11 +8,9 @@ from itertools import count
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
-from support.warehouses import FORMATS, KINDS, contents, files_in, folder_of, observed, rows, value
+from support.warehouses import KINDS, contents, each_format, files_in, folder_of, observed, rows, value
 
 import lakewake
-
-each_format = pytest.mark.parametrize("kind", FORMATS)
 
 
 def create(con, clause=""):

@@ -17,10 +17,10 @@ from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
 from support.delta_builder import DeltaBuilder, remove
 from support.warehouses import (
-    FORMATS,
     KINDS,
     contents,
     data_files,
+    each_format,
     files_in,
     folder_of,
     observed,
@@ -31,7 +31,6 @@ from support.warehouses import (
 
 import lakewake
 
-each_format = pytest.mark.parametrize("kind", FORMATS)
 ONE_ROW = pa.table({"id": pa.array([7], pa.int32())})
 
 

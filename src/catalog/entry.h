@@ -103,9 +103,10 @@ struct StreamTable {
 
 // How far a stream has been consumed.
 struct StreamPosition {
-  std::vector<Bound> offsets;     // One for each of its tables.
-  bool has_initial_rows = false;  // The rows at the offsets have not been delivered yet.
-  int64_t revision = 0;           // Grows with each move.
+  std::vector<Bound> offsets;            // One for each of its tables.
+  bool has_initial_rows = false;         // The rows at the offsets have not been delivered yet.
+  int64_t revision = 0;                  // Grows with each move.
+  std::vector<std::string> first_files;  // For each offset, as streams/put_back.h describes. Format 1 has none.
 };
 
 // A move that takes effect if, and only if, a table outside the catalog holds the receipt.

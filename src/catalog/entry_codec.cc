@@ -33,7 +33,10 @@ std::vector<KeyColumn> KeyFrom(const Json& holder) {
 Json PositionJson(const StreamPosition& position) {
   Json offsets = Json::array();
   for (const Bound offset : position.offsets) offsets.push_back(offset ? Json(offset->value) : Json());
-  return {{"offsets", offsets}, {"has_initial_rows", position.has_initial_rows}, {"revision", position.revision}};
+  return {{"offsets", offsets},
+          {"has_initial_rows", position.has_initial_rows},
+          {"revision", position.revision},
+          {"first_files", position.first_files}};
 }
 
 StreamPosition PositionFrom(const Json& holder, size_t tables) {
@@ -42,6 +45,7 @@ StreamPosition PositionFrom(const Json& holder, size_t tables) {
   for (const Json& offset : Member(json, "offsets"))
     position.offsets.push_back(offset.is_null() ? Bound() : VersionId{offset});
   if (position.offsets.size() != tables) throw MalformedData("a stream's offsets do not match its tables");
+  position.first_files = json.value("first_files", std::vector<std::string>());
   return position;
 }
 

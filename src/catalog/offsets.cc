@@ -21,7 +21,7 @@ namespace {
 
 std::string FenceName(const std::string& stream_id) { return stream_id + ".fence"; }
 
-StreamPosition After(const StreamMove& move) { return {move.to, false, move.from.revision + 1}; }
+StreamPosition After(const StreamMove& move) { return {move.to, false, move.from.revision + 1, move.first_files}; }
 
 void MoveTo(Stream& stream, StreamPosition position) {
   stream.position = std::move(position);

@@ -23,6 +23,7 @@ struct StreamMove {
   std::string name;
   StreamPosition from;
   std::vector<Bound> to;
+  std::vector<std::string> first_files;  // Of `to`.
 
   bool is_empty() const { return !from.has_initial_rows && from.offsets == to; }
 };

@@ -13,7 +13,6 @@
 #include "lakewake/cli/commands.h"
 #include "lakewake/cli/opening.h"
 #include "lakewake/cli/terminal.h"
-#include "lakewake/sql/binding/name_resolver.h"
 #include "lakewake/write/tally.h"
 
 namespace lakewake::cli {

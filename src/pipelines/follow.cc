@@ -29,6 +29,7 @@
 #include "lakewake/sinks/sync.h"
 #include "lakewake/sql/relations/change_functions.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/streams/put_back.h"
 
 namespace lakewake::pipelines {
 namespace {
@@ -46,6 +47,7 @@ class Checkpoint {
     is_new_ = path_.empty() || !LocalStorage()->Stat(path_);
     if (is_new_) {
       version_ = ResolveVersion(table, options.changes.from.value_or("latest"));
+      first_file_ = NearestFirstFile(table, version_);
     } else {
       Load();
     }
@@ -54,9 +56,12 @@ class Checkpoint {
   Bound version() const { return version_; }
 
   void RequireSame(const Table& table) const {
-    if (table.uuid() == uuid_) return;
-    throw HistoryError(fmt::format("The table at '{}' is not the one that was being followed. Start again{}.",
-                                   table.location(), path_.empty() ? "" : " with a new checkpoint"));
+    const bool has_uuid = table.uuid() == uuid_;
+    if (has_uuid && !WasPutBack(table, version_, first_file_)) return;
+    throw HistoryError(
+        fmt::format("The table at '{}' {}. Start again{}.", table.location(),
+                    has_uuid ? "has been put back from a copy" : "is not the one that was being followed",
+                    path_.empty() ? "" : " with a new checkpoint"));
   }
 
   // An error's advice to start from another version cannot be followed while the checkpoint is there.
@@ -66,20 +71,25 @@ class Checkpoint {
                        path_);
   }
 
-  void SaveIfNew() {
-    if (is_new_) MoveTo(version_);
+  void SaveIfNew() const {
+    if (is_new_) Save();
   }
 
-  void MoveTo(Bound version) {
+  void MoveTo(const Table& table, Bound version) {
     version_ = version;
-    if (!path_.empty())
-      LocalStorage()->Replace(path_, DumpJson({{"format", kCheckpointFormat},
-                                               {"table_uuid", uuid_},
-                                               {"version", version ? Json(version->value) : Json()}}) +
-                                         '\n');
+    first_file_ = NearestFirstFile(table, version);
+    Save();
   }
 
  private:
+  void Save() const {
+    if (path_.empty()) return;
+    Json stored = {
+        {"format", kCheckpointFormat}, {"table_uuid", uuid_}, {"version", version_ ? Json(version_->value) : Json()}};
+    if (!first_file_.empty()) stored["first_file"] = first_file_;
+    LocalStorage()->Replace(path_, DumpJson(stored) + '\n');
+  }
+
   void Load() {
     Reading(path_, [this] {
       const Json stored = ParseJson(LocalStorage()->Open(path_)->ReadAtMost(0, kLargestCheckpoint));
@@ -87,12 +97,14 @@ class Checkpoint {
         throw UnsupportedError(fmt::format("The checkpoint '{}' has a later format. Upgrade lakewake.", path_));
       uuid_ = Member(stored, "table_uuid");
       if (!stored.at("version").is_null()) version_ = VersionId{stored["version"]};
+      first_file_ = stored.value("first_file", "");
     });
   }
 
   std::string path_;
   std::string uuid_;
   Bound version_;
+  std::string first_file_;
   bool is_new_ = true;
 };
 
@@ -112,7 +124,7 @@ class CheckpointedSink : public sinks::Sink {
   void Write(const BatchPtr& rows) override { output_.write(*table_, rows); }
   void Commit(const std::string& position, bool /*ends_copy*/) override {
     output_.flush();
-    checkpoint_.MoveTo(sinks::DecodePosition(position).reached.offsets.front().version);
+    checkpoint_.MoveTo(*table_, sinks::DecodePosition(position).reached.offsets.front().version);
   }
   std::string HowToStartAgain() const override { return checkpoint_.HowToSkipAhead(); }
 

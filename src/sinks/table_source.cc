@@ -28,22 +28,10 @@
 #include "lakewake/sinks/recorded_layout.h"
 #include "lakewake/sinks/sync.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/streams/put_back.h"
 
 namespace lakewake::sinks {
 namespace {
-
-// The first file of a commit, or of the nearest one before it that has files. Empty if that is not known.
-std::string NearestFirstFile(const Table& table, Bound id) {
-  constexpr int kMostCommits = 20;
-  if (!table.NumbersVersionsInOrder()) return "";
-  for (int seen = 0; seen < kMostCommits && id && table.Has(*id); ++seen) {
-    const Version version = table.Get(*id);
-    // A version whose commit has been cleaned away has no operation.
-    if (!version.first_file.empty() || version.operation.empty()) return version.first_file;
-    id = version.parent;
-  }
-  return "";
-}
 
 // The rows of a copy have their commit's columns, but no type of change.
 BatchPtr WithoutChangeType(const BatchPtr& batch, size_t columns) {
@@ -128,8 +116,7 @@ class SourceTable : public Source {
       throw HistoryError(fmt::format("The target is at {} of table '{}', which has expired or is no longer there.",
                                      Describe(offset.version), name_));
     }
-    const std::string first_file = NearestFirstFile(*table_, offset.version);
-    if (!first_file.empty() && !offset.first_file.empty() && first_file != offset.first_file) {
+    if (WasPutBack(*table_, offset.version, offset.first_file)) {
       throw HistoryError(
           fmt::format("Table '{}' has been put back from a copy: its {} is not the one that the target has.", name_,
                       Describe(offset.version)));

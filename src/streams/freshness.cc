@@ -5,6 +5,7 @@
 #include <string>
 
 #include "lakewake/formats/table_writer.h"
+#include "lakewake/streams/put_back.h"
 #include "lakewake/streams/status.h"
 
 namespace lakewake {
@@ -53,16 +54,8 @@ void FulfilIntent(RefreshRecord& record) {
   record.intent.reset();
 }
 
-std::string NewestFirstFile(const Table& table) {
-  const Bound newest = table.Newest();
-  return newest ? table.Get(*newest).first_file : "";
-}
-
 bool IsAnotherTable(const Table& table, const TableVersion& recorded) {
-  if (table.uuid() != recorded.uuid) return true;
-  const auto version = recorded.version && !recorded.first_file.empty() ? table.Find(*recorded.version) : std::nullopt;
-  // A version whose commit has been cleaned away has no operation.
-  return version && !version->operation.empty() && version->first_file != recorded.first_file;
+  return table.uuid() != recorded.uuid || WasPutBack(table, recorded.version, recorded.first_file);
 }
 
 bool MayDifferFrom(const TablePtr& table, const TableVersion& recorded) {

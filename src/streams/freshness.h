@@ -19,8 +19,6 @@ RefreshRecord EffectiveRecord(Warehouse& warehouse, const CatalogEntry& table);
 // Makes the intent's refresh the record's last.
 void FulfilIntent(RefreshRecord& record);
 
-// The Version::first_file of the table's newest version.
-std::string NewestFirstFile(const Table& table);
 // Whether it is another table, or one whose history has been made anew up to the recorded version.
 bool IsAnotherTable(const Table& table, const TableVersion& recorded);
 

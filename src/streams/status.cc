@@ -11,6 +11,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/plan/range.h"
 #include "lakewake/plan/readability.h"
+#include "lakewake/streams/put_back.h"
 #include "lakewake/streams/records.h"
 
 namespace lakewake {
@@ -65,11 +66,16 @@ bool IsOffsetGone(const Stream& stream, const StreamSource& source) {
   }
 }
 
-std::string WhyStale(const Stream& stream, const StreamTable& known, const StreamSource& source) {
+std::string WhyStale(const Stream& stream, size_t place, const StreamSource& source) {
+  const StreamTable& known = stream.tables[place];
   if (source.table->uuid() != known.uuid) return fmt::format("its table {} was replaced", known.name);
   if (IsOffsetGone(stream, source))
     return fmt::format("its offset, {} of {}, has expired or can no longer be read", Describe(source.offset),
                        source.entry.name);
+  if (const auto& first_files = stream.position.first_files;
+      place < first_files.size() && WasPutBack(*source.table, source.offset, first_files[place]))
+    return fmt::format("its table {} was put back from a copy, and has another {} now", known.name,
+                       Describe(source.offset));
   if (stream.was_stale || IsPastRetention(stream, source))
     return fmt::format("it was not consumed within the retention of {}", source.entry.name);
   return "";
@@ -173,7 +179,7 @@ StreamStatus Inspect(Transaction& transaction, const CatalogEntry& stream) {
         status.sources.emplace_back(StreamSource{*entry, transaction.Open(*entry), now.position.offsets[i]});
     if (const auto time = StaleAfter(now, source))
       status.stale_after = std::min(*time, status.stale_after.value_or(*time));
-    status.why_stale = WhyStale(now, now.tables[i], source);
+    status.why_stale = WhyStale(now, i, source);
     // A view names its tables, so it does not follow them.
     if (!now.view_ids.empty() && entry->name != now.tables[i].name)
       status.why_stale = fmt::format("its table {} was renamed", now.tables[i].name);
@@ -208,8 +214,10 @@ bool HasChanges(const StreamSource& source) {
 StreamMove NextMove(Transaction& transaction, const CatalogEntry& stream, std::span<const StreamSource> sources) {
   const Stream& now = transaction.OpenStream(stream);
   StreamMove move{stream.id, stream.name, now.position};
-  for (const StreamSource& source : sources)
+  for (const StreamSource& source : sources) {
     move.to.push_back(now.position.has_initial_rows ? source.offset : EndOfBatch(source, now.max_commits));
+    move.first_files.push_back(NearestFirstFile(*source.table, move.to.back()));
+  }
   return move;
 }
 

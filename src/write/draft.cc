@@ -24,7 +24,11 @@ namespace {
 bool StillFit(const WriteRules& old, const WriteRules& now) {
   const auto fits = [&old](const Field& column) {
     const auto known = std::ranges::find(old.schema.columns, column.stable_name, &Field::stable_name);
-    if (known == old.schema.columns.end()) return !column.is_required;
+    if (known == old.schema.columns.end()) {
+      // Files that lack the column read as its initial default, so its default needs one.
+      const bool has_default = !column.write_default.is_null() || !column.default_function.empty();
+      return !column.is_required && (!has_default || !column.initial_default.is_null());
+    }
     return known->type->Equals(column.type) && (known->is_required || !column.is_required);
   };
   const auto is_same = [&](const PartitionRule& a, const PartitionRule& b) {

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pyarrow as pa
+import pytest
 from deltalake import DeltaTable, QueryBuilder
 from pyiceberg.catalog.sql import SqlCatalog
 
@@ -25,6 +26,7 @@ KINDS = {
     "delta-tracked-mor": f"USING delta TBLPROPERTIES ('delta.enableRowTracking' = 'true', {MERGE_ON_READ})",
 }
 FORMATS = ("iceberg", "delta")
+each_format = pytest.mark.parametrize("kind", FORMATS)
 
 
 class Clock:

@@ -7,6 +7,7 @@
 #include "lakewake/sql/statements/definitions/table_clauses.h"
 #include "lakewake/sql/syntax/sql_error.h"
 #include "lakewake/streams/freshness.h"
+#include "lakewake/streams/put_back.h"
 
 namespace lakewake::pipelines {
 namespace {
@@ -76,7 +77,7 @@ std::vector<TableVersion> SourceVersions(const CatalogState& state, const sql::Q
   for (const sql::NamedTable& source : traits.sources) {
     const CatalogEntry* entry = state.FindById(source.id);
     versions.push_back({source.id, source.table->uuid(), entry != nullptr ? entry->Text() : source.name,
-                        source.table->Newest(), NewestFirstFile(*source.table)});
+                        source.table->Newest(), NearestFirstFile(*source.table, source.table->Newest())});
   }
   return versions;
 }

@@ -11,6 +11,7 @@
 #include "lakewake/catalog/entry_codec.h"
 #include "lakewake/sql/binding/sql_types.h"
 #include "lakewake/streams/freshness.h"
+#include "lakewake/streams/put_back.h"
 
 namespace lakewake::pipelines {
 namespace {
@@ -107,7 +108,8 @@ std::string Digests::OfInputs(const std::vector<TableVersion>& sources) const {
       hasher.Add({entry->table().stored_pointer});
     } else {
       const TablePtr table = reader_.Open(*entry);
-      hasher.Add({table->uuid(), table->metadata_location(), Describe(table->Newest()), NewestFirstFile(*table)});
+      hasher.Add({table->uuid(), table->metadata_location(), Describe(table->Newest()),
+                  NearestFirstFile(*table, table->Newest())});
     }
   }
   return hasher.Finish();

@@ -18,6 +18,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/sinks/pieces.h"
 #include "lakewake/streams/freshness.h"
+#include "lakewake/streams/put_back.h"
 #include "lakewake/write/batch_store.h"
 
 namespace lakewake::pipelines {
@@ -75,7 +76,8 @@ class ViewAsSource final : public sinks::Source {
       : view_(std::move(view)), layout_{std::move(name), "view", view_->traits().columns, std::move(key)} {
     constexpr size_t kDigestBytes = 16;
     for (const sql::NamedTable& source : view_->traits().sources)
-      newest_.offsets.push_back({source.table->uuid(), source.table->Newest(), NewestFirstFile(*source.table)});
+      newest_.offsets.push_back(
+          {source.table->uuid(), source.table->Newest(), NearestFirstFile(*source.table, source.table->Newest())});
     const std::string definition = fmt::format("{} {}", fmt::join(layout_.key, ","), view_->traits().definition);
     newest_.definition = ToHex(Sha256(definition).substr(0, kDigestBytes));
   }

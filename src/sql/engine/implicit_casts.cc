@@ -2,7 +2,9 @@
 
 #include <duckdb/common/types/timestamp.hpp>
 #include <duckdb/function/function_binder.hpp>
+#include <duckdb/planner/expression/bound_case_expression.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
+#include <duckdb/planner/expression/bound_comparison_expression.hpp>
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/logical_operator.hpp>
@@ -49,6 +51,47 @@ bool CastMayGuess(const duckdb::Expression& operand, const duckdb::LogicalType& 
   return is_whole && text.find_first_of(".eE") != std::string::npos;
 }
 
+// Planning has put a column without a place where the subquery stood, so a written cast of it looks like an added one.
+bool CastsSubquery(const duckdb::BoundFunctionExpression& cast) {
+  const duckdb::Expression& operand = duckdb::BoundCastExpression::Child(cast);
+  return !duckdb::BoundCastExpression::IsTryCast(cast) && !operand.HasQueryLocation() &&
+         operand.GetExpressionClass() == duckdb::ExpressionClass::BOUND_COLUMN_REF && operand.GetName() == "SUBQUERY";
+}
+
+using BoundPtr = duckdb::unique_ptr<duckdb::Expression>;
+
+BoundPtr ConstantOf(duckdb::Value value) {
+  return duckdb::make_uniq<duckdb::BoundConstantExpression>(std::move(value));
+}
+
+template <typename... Arguments>
+BoundPtr BindSystemCall(duckdb::ClientContext& context, const char* function, Arguments... given) {
+  duckdb::vector<BoundPtr> arguments;
+  (arguments.push_back(std::move(given)), ...);
+  duckdb::ErrorData error;
+  BoundPtr call = duckdb::FunctionBinder(context).BindScalarFunction(
+      duckdb::Identifier(DEFAULT_SCHEMA), duckdb::Identifier(function), std::move(arguments), error);
+  if (!call) error.Throw();
+  return call;
+}
+
+BoundPtr ReadAsStored(duckdb::ClientContext& context, BoundPtr text, const duckdb::LogicalType& type) {
+  return BindSystemCall(context, kStoreFunction, std::move(text), ConstantOf(duckdb::Value(type)),
+                        ConstantOf(duckdb::Value("")));
+}
+
+// Gives the cast's value where both readings agree, and fails the query elsewhere.
+BoundPtr RefusingDroppedZone(duckdb::ClientContext& context, BoundPtr cast, BoundPtr stored) {
+  constexpr const char* kMessage =
+      "A subquery gives a timestamp as text with a zone. Cast it inside the subquery: to TIMESTAMPTZ to keep the "
+      "instant, or to TIMESTAMP to drop the zone.";
+  BoundPtr differ = duckdb::BoundComparisonExpression::Create(duckdb::ExpressionType::COMPARE_DISTINCT_FROM,
+                                                              cast->Copy(), std::move(stored));
+  BoundPtr failure = duckdb::BoundCastExpression::AddCastToType(
+      context, BindSystemCall(context, "error", ConstantOf(duckdb::Value(kMessage))), cast->GetReturnType());
+  return duckdb::make_uniq<duckdb::BoundCaseExpression>(std::move(differ), std::move(failure), std::move(cast));
+}
+
 }  // namespace
 
 void ReplaceGuessingCasts(duckdb::ClientContext& context, duckdb::unique_ptr<duckdb::Expression>& expression) {
@@ -56,15 +99,14 @@ void ReplaceGuessingCasts(duckdb::ClientContext& context, duckdb::unique_ptr<duc
       *expression, [&context](duckdb::unique_ptr<duckdb::Expression>& part) { ReplaceGuessingCasts(context, part); });
   if (!duckdb::BoundCastExpression::IsCast(*expression)) return;
   auto& cast = expression->Cast<duckdb::BoundFunctionExpression>();
-  if (!IsImplicitCast(cast) || !CastMayGuess(duckdb::BoundCastExpression::Child(cast), cast.GetReturnType())) return;
-  duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> arguments;
-  arguments.push_back(std::move(duckdb::BoundCastExpression::ChildMutable(cast)));
-  arguments.push_back(duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(cast.GetReturnType())));
-  arguments.push_back(duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value("")));
-  duckdb::ErrorData error;
-  expression = duckdb::FunctionBinder(context).BindScalarFunction(
-      duckdb::Identifier(DEFAULT_SCHEMA), duckdb::Identifier(kStoreFunction), std::move(arguments), error);
-  if (!expression) error.Throw();
+  const duckdb::LogicalType type = cast.GetReturnType();
+  if (!CastMayGuess(duckdb::BoundCastExpression::Child(cast), type)) return;
+  if (IsImplicitCast(cast)) {
+    expression = ReadAsStored(context, std::move(duckdb::BoundCastExpression::ChildMutable(cast)), type);
+  } else if (CastsSubquery(cast)) {
+    BoundPtr stored = ReadAsStored(context, duckdb::BoundCastExpression::Child(cast).Copy(), type);
+    expression = RefusingDroppedZone(context, std::move(expression), std::move(stored));
+  }
 }
 
 void ReplaceGuessingCasts(duckdb::ClientContext& context, duckdb::LogicalOperator& step) {

@@ -22,6 +22,7 @@
 #include "lakewake/sql/statements/parsers.h"
 #include "lakewake/sql/syntax/sql_error.h"
 #include "lakewake/streams/pins.h"
+#include "lakewake/streams/put_back.h"
 #include "lakewake/streams/status.h"
 
 namespace lakewake::sql {
@@ -48,21 +49,24 @@ std::optional<PointClause> AcceptPoint(TokenCursor& cursor) {
   return clause;
 }
 
-std::vector<Bound> OffsetsAt(StatementContext& context, const std::vector<NamedTable>& tables,
-                             const std::optional<Point>& point) {
-  std::vector<Bound> offsets;
-  if (point) RequireCommonPoint(*point, tables.size());
-  for (const NamedTable& table : tables) {
-    offsets.push_back(point ? Resolve(context, table, *point) : table.table->Newest());
-    if (offsets.back()) table.table->RequireReadable(offsets.back().value(), std::nullopt);
-  }
-  return offsets;
-}
-
 // To stand where another stream stands is to be owed what it is owed.
 bool AwaitsInitialRows(StatementContext& context, const std::optional<Point>& point) {
   return point && point->unit == "stream" &&
          context.transaction().OpenStream(StreamNamed(context, point->value)).position.has_initial_rows;
+}
+
+StreamPosition PositionAt(StatementContext& context, const std::vector<NamedTable>& tables,
+                          const std::optional<Point>& point) {
+  StreamPosition position;
+  if (point) RequireCommonPoint(*point, tables.size());
+  for (const NamedTable& table : tables) {
+    const Bound offset = point ? Resolve(context, table, *point) : table.table->Newest();
+    if (offset) table.table->RequireReadable(offset.value(), std::nullopt);
+    position.offsets.push_back(offset);
+    position.first_files.push_back(NearestFirstFile(*table.table, offset));
+  }
+  position.has_initial_rows = AwaitsInitialRows(context, point);
+  return position;
 }
 
 void WarnIfAnonymous(StatementContext& context, const NamedTable& source) {
@@ -215,8 +219,8 @@ class CreateStream final : public DefinitionStatement {
     if (source_kind_ != CatalogEntry::Kind::kStream) {
       const std::optional<Point> point = point_ ? std::optional(point_->Evaluate(executor)) : std::nullopt;
       stream.consumed = stream.created;
-      stream.position = {OffsetsAt(context, tables, point),
-                         stream.show_initial_rows || AwaitsInitialRows(context, point)};
+      stream.position = PositionAt(context, tables, point);
+      stream.position.has_initial_rows |= stream.show_initial_rows;
     }
     const CatalogEntry entry{.id = RandomUuid(), .definition = stream};
     try {
@@ -262,9 +266,8 @@ class SetStreamOffset final : public AlterEntry {
   static void Move(const Executor& executor, const CatalogEntry& stream, const std::vector<NamedTable>& tables,
                    const Point& point) {
     Transaction& transaction = executor.context().transaction();
-    const std::vector<Bound> offsets = OffsetsAt(executor.context(), tables, point);
-    const bool has_initial_rows = AwaitsInitialRows(executor.context(), point);
-    PinOffsets(transaction, stream, offsets);
+    StreamPosition position = PositionAt(executor.context(), tables, point);
+    PinOffsets(transaction, stream, position.offsets);
     executor.catalog().Transact([&] {
       Amend(executor, stream, [&](CatalogEntry& entry) {
         Stream& changed = entry.stream();
@@ -275,14 +278,14 @@ class SetStreamOffset final : public AlterEntry {
         // This is also how to recover when the intent's target is gone for good.
         BestEffort("settling an unfinished read of stream " + entry.Text(),
                    [&] { Offsets(transaction.warehouse(), transaction.lease()).Fenced(entry); });
-        changed.position = {offsets, has_initial_rows,
-                            (changed.intent ? changed.intent->position : changed.position).revision + 1};
+        position.revision = (changed.intent ? changed.intent->position : changed.position).revision + 1;
+        changed.position = position;
         changed.intent.reset();
         changed.consumed = Now();
         changed.was_stale = false;
       });
     });
-    ReleasePins(transaction, stream, offsets);
+    ReleasePins(transaction, stream, position.offsets);
   }
 
   PointClause point_;
