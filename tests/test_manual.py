@@ -17,6 +17,19 @@ def test_examples(page, tmp_path, monkeypatch):
     manual.run_page(page)
 
 
+# tests/services/test_sink_statements.py runs the recipe that needs PostgreSQL.
+@pytest.mark.parametrize("page", [p for p in manual.RECIPES if p.stem != "postgres-copy"], ids=lambda page: page.name)
+def test_recipes(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    manual.run_recipe(page)
+
+
+@pytest.mark.parametrize("block", ["$ echo 1\n2\n", "$ echo 1\n", "$ echo 1\n1\n\n2\n", "$ false\n", "1\n$ true\n"])
+def test_a_console_block_fails_unless_it_shows_what_is_printed(block):
+    with pytest.raises(AssertionError):
+        manual.run_in_shell("console", block)
+
+
 def test_the_server_and_its_client(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     page = manual.ROOT / "docs" / "server.md"
@@ -30,7 +43,7 @@ def test_the_server_and_its_client(tmp_path, monkeypatch, capsys):
 
 
 def test_links():
-    for page in manual.PAGES:
+    for page in manual.PAGES + manual.RECIPES:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)

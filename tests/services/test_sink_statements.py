@@ -369,3 +369,10 @@ def test_the_manual(target, tmp_path, monkeypatch):
     page = manual.ROOT / "docs" / "sink-statements.md"
     manual.run_page(manual.copy_with(page, {"postgresql://app@db.example.com/shop": target.address}), "services")
     assert target.run("SELECT * FROM spending") == [("ann", 45)]
+
+
+def test_the_recipe(target, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = manual.ROOT / "docs" / "recipes" / "postgres-copy.md"
+    manual.run_recipe(manual.copy_with(page, {"postgresql://app@db.example.com/shop": target.address}), "services")
+    assert target.run("SELECT * FROM products ORDER BY id") == [(1, "tea", 320, None), (3, "oil", 900, 4)]

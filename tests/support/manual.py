@@ -15,17 +15,15 @@ import lakewake
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RECIPES = sorted((ROOT / "docs" / "recipes").glob("*.md"))
 RUN_BY = {
     "dbt": "adapter/test_example.py",
     "kafka": "services/test_kafka_sink.py",
     "make": "test_cpp_library.py, and CI itself",
     "server": "test_manual.py",
-    "services": "test_rest_catalog.py, test_sync.py and test_sink_statements.py, in services",
+    "services": "the tests in services that name the page",
     "ui": "test_ui_server.py",
     "spark": "interop/test_spark_source.py",
-}
-TAKEN_FOR_GRANTED = {
-    "pipelines.md": "CREATE TABLE customers (id INT PRIMARY KEY, city TEXT); INSERT INTO customers VALUES (1, 'Oslo')",
 }
 
 
@@ -80,20 +78,37 @@ def shell(command):
     return done.stdout
 
 
+def run_in_shell(language, text):
+    """In a `console` block, each command must print exactly the lines below it. A backslash continues a command."""
+    if language == "sh":
+        shell(text)
+        return
+    assert language == "console", language
+    before, *steps = re.split(r"^\$ ", text, flags=re.MULTILINE)
+    assert not before, f"no command prints {before}"
+    for step in steps:
+        command, shown = re.split(r"(?<!\\)\n", step, maxsplit=1)
+        assert (printed := shell(command)) == shown, f"{command}\n{printed}"
+
+
 def run_page(page, need="", **names):
     """Runs the examples that need nothing, or `need`. Those in Python see `names`."""
     lay_out_files()
     names |= {"lakewake": lakewake, "publish": print}
     with lakewake.connect("warehouse") as con:
-        con.execute(TAKEN_FOR_GRANTED.get(page.name, ""))
         for language, text in examples(page, "", need):
             if language == "sql":
                 list(con.execute(text))
-            elif language == "sh":
-                shell(text)
-            elif language == "console":
-                for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
-                    assert (printed := shell(command)) == shown, f"{command}\n{printed}"
-            else:
-                assert language == "python", language
+            elif language == "python":
                 exec(text, names)
+            else:
+                run_in_shell(language, text)
+
+
+def run_recipe(page, need=""):
+    """A recipe has only shell commands, and is given no files. It must show results, so that it can fail."""
+    steps = examples(page, "", need)
+    assert steps == examples(page, "", *RUN_BY), f"{page.name} has steps that would not run"
+    assert any(language == "console" for language, _ in steps), f"{page.name} shows no result"
+    for language, text in steps:
+        run_in_shell(language, text)
