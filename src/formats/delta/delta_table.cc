@@ -9,6 +9,7 @@
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/interrupt.h"
+#include "lakewake/base/settings.h"
 #include "lakewake/formats/delta/change_writers.h"
 #include "lakewake/formats/delta/commit_notes.h"
 #include "lakewake/formats/delta/delta_writer.h"
@@ -18,6 +19,7 @@
 #include "lakewake/formats/delta/log.h"
 #include "lakewake/formats/delta/metadata_edit.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/storage/wrappers.h"
 
 namespace lakewake::delta {
 namespace {
@@ -54,17 +56,26 @@ CommitCounts CountFiles(const std::vector<const FileAction*>& before, const std:
   return {files_added, std::ssize(removed), vectors_added, rows_added, rows_removed};
 }
 
+// Both parts are empty for a table that was opened by its folder.
+struct CatalogOrigin {
+  std::string name;
+  std::string managed_id;  // Set if the catalog manages the table's commits.
+};
+
 class DeltaTable : public Table {
  public:
   // `log` is that of an earlier state, whose listing `listing` has grown from.
-  DeltaTable(const StoragePtr& storage, std::string root, LogListingPtr listing, std::shared_ptr<Log> log = nullptr)
+  DeltaTable(const StoragePtr& storage, std::string root, LogListingPtr listing, CatalogOrigin origin = {},
+             std::shared_ptr<Log> log = nullptr)
       : Table(storage, std::move(root)),
+        origin_(std::move(origin)),
         listing_(std::move(listing)),
         newest_(listing_->versions.back()),
         log_(log ? std::move(log) : std::make_shared<Log>(*storage, listing_)) {
     const std::lock_guard lock(log_->mutex());
     log_->Grow(listing_);
     newest_state_ = &StateAt(newest_);
+    RequireRightCatalog(Reach(newest_).ProtocolAt(newest_));
     warnings_ = log_->warnings();
     if (listing_->HasLostCommit(*storage)) {
       warnings_.push_back(
@@ -83,13 +94,16 @@ class DeltaTable : public Table {
     return IntervalProperty(properties(), "delta.deletedFileRetentionDuration");
   }
   std::unique_ptr<TableWriter> Writer(bool is_ours) const override {
+    RequireNotAttached();
     const std::lock_guard lock(log_->mutex());
     return MakeWriter(*this, *log_, listing_, ReachVerified(newest_).TotalsAt(newest_), is_ours);
   }
   PreparedCommit PrepareClone(const CloneRequest& request, UncommittedFiles& uncommitted) const override {
+    RequireNotAttached();
     return Reading(location(), [&] { return delta::PrepareClone(*this, *listing_, request, uncommitted); });
   }
   Expiry PlanExpiry(const Retention* retention) const override {
+    RequireNotAttached();
     std::optional<int64_t> own_since;
     if (retention != nullptr && retention->step_start) {
       const std::lock_guard lock(log_->mutex());
@@ -142,8 +156,12 @@ class DeltaTable : public Table {
   int64_t CountVersionsEver() const override { return newest_ + 1; }
 
   TablePtr Reopen(const std::string& /*metadata_path*/) const override {
-    LogListingPtr listing = ExtendListing(*storage(), listing_);
-    return listing ? std::make_shared<DeltaTable>(storage(), location(), std::move(listing), log_) : nullptr;
+    return origin_.managed_id.empty() ? Grown(ExtendListing(*storage(), listing_)) : nullptr;
+  }
+
+  // As Reopen, for a table whose catalog manages its commits.
+  TablePtr ReopenAt(const RatifiedCommits& ratified) const {
+    return origin_.managed_id == ratified.table_id ? Grown(ExtendRatifiedLog(*storage(), listing_, ratified)) : nullptr;
   }
 
   TablePtr Rewind(const ReadMoment& moment) const override {
@@ -152,7 +170,7 @@ class DeltaTable : public Table {
     if (version == newest_) return nullptr;
     if (!Has({version})) ThrowCannotRewind();
     return std::make_shared<DeltaTable>(storage(), location(),
-                                        std::make_shared<const LogListing>(listing_->Through(version)));
+                                        std::make_shared<const LogListing>(listing_->Through(version)), origin_);
   }
 
   // Searching from the newest lets in-commit timestamps win over the file times of the commits before them.
@@ -251,6 +269,39 @@ class DeltaTable : public Table {
  private:
   bool CountsFilesExactly() const override { return true; }
 
+  TablePtr Grown(LogListingPtr listing) const {
+    return listing ? std::make_shared<DeltaTable>(storage(), location(), std::move(listing), origin_, log_) : nullptr;
+  }
+
+  void RequireNotAttached() const {
+    if (origin_.name.empty()) return;
+    throw UnsupportedError(
+        fmt::format("Cannot change {}: lakewake only reads the Delta tables of an attached catalog. Change it with an "
+                    "engine of that catalog, or copy it with CREATE TABLE AS.",
+                    origin_.name));
+  }
+
+  void RequireRightCatalog(const Protocol& protocol) const {
+    const auto feature = std::ranges::find_if(protocol.reader_features, IsCatalogFeature);
+    const bool is_managed = feature != protocol.reader_features.end();
+    if (origin_.managed_id.empty()) {
+      if (!is_managed) return;
+      throw CatalogManagedError(fmt::format(
+          "Table '{}' has the Delta feature '{}', so only the catalog that manages it knows its newest commits. Attach "
+          "that catalog, and use the table by its name there:\n"
+          "  ATTACH 'https://host' AS uc (TYPE unity, WAREHOUSE 'main', TOKEN '...');",
+          location(), *feature));
+    }
+    if (is_managed &&
+        Setting(newest_state_->properties, {"io.unitycatalog.tableId", "ucTableId"}) == origin_.managed_id)
+      return;
+    throw Error(
+        fmt::format("The catalog manages {} under the id {}, but version {} of the table in '{}' {}. Check that the "
+                    "folder has not been replaced.",
+                    origin_.name, origin_.managed_id, newest_, location(),
+                    is_managed ? "does not have that id" : "is not catalog-managed"));
+  }
+
   std::vector<VersionId> ListedBetween(int64_t after, int64_t through) const {
     std::vector<VersionId> ids;
     for (auto at = listing_->versions.FirstAfter(after); at != listing_->versions.end() && *at <= through; ++at)
@@ -308,6 +359,7 @@ class DeltaTable : public Table {
     return files;
   }
 
+  CatalogOrigin origin_;
   LogListingPtr listing_;
   int64_t newest_;
   const TableState* newest_state_ = nullptr;
@@ -326,6 +378,25 @@ std::function<TablePtr()> TryPin(const StoragePtr& storage, const std::string& p
   return [storage, root = std::move(root), listing = std::move(listing)] {
     return std::make_shared<DeltaTable>(storage, root, listing);
   };
+}
+
+TablePtr OpenAttached(const AttachedTable& table, const TablePtr& earlier) {
+  if (const auto* known = dynamic_cast<const DeltaTable*>(earlier.get())) {
+    if (TablePtr later = table.ratified ? known->ReopenAt(*table.ratified) : known->Reopen("")) return later;
+  }
+  const std::string root = NormalizeLocation(table.location);
+  const StoragePtr storage = StorageAround(root, table.storage);
+  const std::string folder = JoinPath(root, kLogFolder);
+  if (table.ratified) {
+    return std::make_shared<DeltaTable>(storage, root, ListRatifiedLog(*storage, folder, *table.ratified),
+                                        CatalogOrigin{table.name, table.ratified->table_id});
+  }
+  auto listing = std::make_shared<const LogListing>(ListLog(*storage, folder));
+  if (listing->versions.empty()) {
+    throw Error(fmt::format("The catalog says that {} lies in '{}', but there is no Delta log. Check its location.",
+                            table.name, root));
+  }
+  return std::make_shared<DeltaTable>(storage, root, std::move(listing), CatalogOrigin{table.name});
 }
 
 }  // namespace lakewake::delta

@@ -21,10 +21,13 @@ constexpr int64_t kCommitsPerCheckpoint = 100;
 // A writer's state takes some kilobytes for each file.
 constexpr size_t kMostFilesInKeptState = 5'000;
 
-std::shared_ptr<const Actions> ReadJson(Storage& storage, const std::string& path) {
-  auto actions = std::make_shared<Actions>();
-  actions->source = path;
-  ReadJsonActions(storage, path, *actions);
+std::shared_ptr<const Actions> ReadStepActions(Storage& storage, const LogListing& listing, int64_t from, int64_t to) {
+  std::shared_ptr<Actions> actions;
+  listing.ReadStep(storage, from, to, [&](const std::string& path) {
+    actions = std::make_shared<Actions>();
+    actions->source = path;
+    ReadJsonActions(storage, path, *actions);
+  });
   return actions;
 }
 
@@ -69,7 +72,7 @@ Timestamp Log::FileTime(int64_t version) {
 std::shared_ptr<const Actions> Log::Commit(int64_t version) {
   if (!listing_->commits.contains(version)) return nullptr;
   auto& commit = commits_[version];
-  if (!commit) commit = ReadJson(storage_, listing_->CommitPath(version));
+  if (!commit) commit = ReadStepActions(storage_, *listing_, version - 1, version);
   return commit;
 }
 
@@ -152,12 +155,9 @@ void Log::Extend(Replay& replay, int64_t version) {
   };
   ParallelFor(ReadersFor(listing_->folder), route.size(), [&](size_t i) {
     const auto cached = commits_.find(route[i]);
-    if (!is_commit(i)) {
-      steps[i] = ReadJson(storage_, listing_->CompactionPath((i == 0 ? replay.last() : route[i - 1]) + 1, route[i]));
-    } else {
-      steps[i] = cached != commits_.end() && cached->second ? cached->second
-                                                            : ReadJson(storage_, listing_->CommitPath(route[i]));
-    }
+    const bool is_cached = is_commit(i) && cached != commits_.end() && cached->second;
+    steps[i] = is_cached ? cached->second
+                         : ReadStepActions(storage_, *listing_, i == 0 ? replay.last() : route[i - 1], route[i]);
   });
   for (size_t i = 0; i < route.size(); ++i) {
     if (is_commit(i)) commits_[route[i]] = steps[i];

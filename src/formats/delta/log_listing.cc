@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
 #include "lakewake/storage/paths.h"
 
@@ -31,6 +32,11 @@ std::optional<int64_t> ParseVersion(std::string_view digits) {
 }  // namespace
 
 std::string LogListing::CommitPath(int64_t version) const {
+  const auto found = staged.find(version);
+  return found == staged.end() ? PublishedPath(version) : JoinPath(JoinPath(folder, "_staged_commits"), found->second);
+}
+
+std::string LogListing::PublishedPath(int64_t version) const {
   return JoinPath(folder, fmt::format("{:020}.json", version));
 }
 
@@ -67,6 +73,17 @@ bool LogListing::Reaches(int64_t from, int64_t to) const {
 
 std::string LogListing::StepPath(int64_t from, int64_t to) const {
   return to == from + 1 && commits.contains(to) ? CommitPath(to) : CompactionPath(from + 1, to);
+}
+
+void LogListing::ReadStep(Storage& storage, int64_t from, int64_t to,
+                          const std::function<void(const std::string&)>& read) const {
+  const std::string path = StepPath(from, to);
+  try {
+    read(path);
+  } catch (const FileError&) {
+    if (!staged.contains(to) || path != CommitPath(to) || storage.Stat(path) || !storage.Stat(PublishedPath(to))) throw;
+    read(PublishedPath(to));
+  }
 }
 
 std::string LogListing::GapPath(int64_t from, int64_t to) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -36,7 +37,12 @@ struct LogListing {
   std::optional<FileInfo> newest_commit;
   std::optional<FileInfo> last_checkpoint_file;
 
+  // The names of the files in `_staged_commits` that the table's catalog has ratified. Each stands for its version's
+  // commit, whether or not that has been published.
+  std::map<int64_t, std::string> staged;
+
   std::string CommitPath(int64_t version) const;
+  std::string PublishedPath(int64_t version) const;
   std::string ChecksumPath(int64_t version) const;
   std::string LastCheckpointPath() const;
   std::string CompactionPath(int64_t first, int64_t last) const;
@@ -47,6 +53,9 @@ struct LogListing {
   bool Reaches(int64_t from, int64_t to) const;
   // The commit or compaction that makes one step of a route.
   std::string StepPath(int64_t from, int64_t to) const;
+  // Calls `read` with that path. A staged commit may be removed once it is published, and then `read` is called again
+  // with the published file.
+  void ReadStep(Storage& storage, int64_t from, int64_t to, const std::function<void(const std::string&)>& read) const;
   // The first commit that a route lacks.
   std::string GapPath(int64_t from, int64_t to) const;
 

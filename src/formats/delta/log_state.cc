@@ -59,13 +59,15 @@ class StateReader {
 
   // Applies what leads from one version to another. Fetches the files many at a time, and applies them in order.
   void ReadSteps(const LogListing& listing, int64_t from, int64_t to) {
-    std::vector<std::string> paths;
-    for (const int64_t next : listing.Route(from, to))
-      paths.push_back(listing.StepPath(std::exchange(from, next), next));
+    const std::vector<int64_t> route = listing.Route(from, to);
     const int readers = IsRemote(listing.folder) ? ReadersFor(listing.folder) : 1;
-    for (size_t first = 0; first < paths.size(); first += readers) {
-      std::vector<FilePtr> files(std::min<size_t>(readers, paths.size() - first));
-      ParallelFor(readers, files.size(), [&](size_t i) { files[i] = storage_.Open(paths[first + i]); });
+    for (size_t first = 0; first < route.size(); first += readers) {
+      std::vector<FilePtr> files(std::min<size_t>(readers, route.size() - first));
+      ParallelFor(readers, files.size(), [&](size_t i) {
+        const size_t step = first + i;
+        listing.ReadStep(storage_, step == 0 ? from : route[step - 1], route[step],
+                         [&](const std::string& path) { files[i] = storage_.Open(path); });
+      });
       for (const FilePtr& file : files) Reading(file->path(), [&] { ReadJson(*file); });
     }
     state.version = to;

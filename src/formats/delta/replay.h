@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <string>
@@ -39,6 +40,11 @@ class Replay {
 
   // Throws FileError, or UnsupportedError if that version's protocol is not supported.
   const TableState& StateAt(int64_t version) const;
+
+  // Needs a version for which StateAt has succeeded.
+  const Protocol& ProtocolAt(int64_t version) const {
+    return std::prev(protocols_.upper_bound(version))->second->protocol.value();
+  }
 
   // Both need a version that the replay covers. The second returns the log file that led to that version.
   Totals TotalsAt(int64_t version) const { return totals_.at(version); }

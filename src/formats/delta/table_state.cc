@@ -115,6 +115,10 @@ std::string FindConflict(const std::vector<Field>& old_fields, const std::vector
 
 }  // namespace
 
+bool IsCatalogFeature(std::string_view feature) {
+  return feature == "catalogManaged" || feature == "catalogOwned-preview";
+}
+
 void RequireSupported(const Protocol& protocol) {
   if (protocol.reader_version < 1 || protocol.reader_version > kNewestReaderVersion) {
     throw UnsupportedError(
@@ -122,6 +126,7 @@ void RequireSupported(const Protocol& protocol) {
                     protocol.reader_version, kNewestReaderVersion));
   }
   for (const std::string& feature : protocol.reader_features) {
+    if (IsCatalogFeature(feature)) continue;
     const size_t suffix = feature.ends_with("-preview") ? feature.rfind('-') : feature.size();
     if (std::ranges::count(kReaderFeatures, feature.substr(0, suffix)) == 0) {
       throw UnsupportedError(

@@ -15,6 +15,10 @@ namespace lakewake::delta {
 // Where a field's metadata holds its default. Delta's own CURRENT_DEFAULT needs a feature that most writers lack.
 constexpr const char* kDefaultNote = "lakewake.default";
 
+// Whether a reader feature says that a catalog decides which commits belong to the table. It concerns only the newest
+// version, which is checked when the table is opened.
+bool IsCatalogFeature(std::string_view feature);
+
 // Throws UnsupportedError, naming the version or feature that lakewake does not implement.
 void RequireSupported(const Protocol& protocol);
 

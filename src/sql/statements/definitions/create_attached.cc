@@ -144,7 +144,7 @@ class AttachedCreator {
 
 std::vector<NewFile> CreateAttached(const Executor& executor, AttachedCreation creation) {
   if (!FormatCommitsInCatalog(creation.definition.format))
-    throw StatementError("An attached catalog holds only Iceberg tables. Leave out USING.");
+    throw StatementError("lakewake creates only Iceberg tables in an attached catalog. Leave out USING.");
   if (executor.resolver().FindEntry(creation.name))
     throw UnsupportedError(
         fmt::format("{} is in an attached catalog, which cannot replace a table in one step. Drop it first.",
