@@ -22,6 +22,7 @@ RUN_BY = {
     "server": "test_manual.py",
     "services": "test_rest_catalog.py, test_sync.py and test_sink_statements.py, in services",
     "ui": "test_ui_server.py",
+    "unity": "services/test_unity.py",
     "spark": "interop/test_spark_source.py",
 }
 TAKEN_FOR_GRANTED = {

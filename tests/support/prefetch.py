@@ -6,4 +6,5 @@ if __name__ == "__main__":
     downloads.jars([*spark.JARS, servers.FLIGHT_DRIVER])
     servers.java_libraries()
     servers.java_libraries(servers.SERVICES / "kafka")
+    servers.java_libraries(servers.SERVICES / "unity")
     servers.azurite_program()

@@ -1,13 +1,14 @@
 """A local Spark with Iceberg and Delta. It needs Java 17, and Maven for the jars."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pyspark
 from pyspark.sql import SparkSession
 
-from .downloads import SHORT_LIVED_JAVA, jars
+from .downloads import CACHE, SHORT_LIVED_JAVA, jars
 
 JARS = [
     "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
@@ -21,6 +22,7 @@ JARS = [
     "org.xerial:sqlite-jdbc:3.50.3.0",
     "org.postgresql:postgresql:42.7.7",
 ]
+CLASSES = CACHE / "spark-classes"
 # Tests run many queries on a few rows, so what costs time is starting tasks and compiling code.
 FOR_SMALL_TABLES = {
     "spark.driver.extraJavaOptions": " ".join([*SHORT_LIVED_JAVA, "-Xms1g"]),
@@ -33,8 +35,9 @@ FOR_SMALL_TABLES = {
 def _start(master: str, settings: dict[str, str]) -> SparkSession:
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="127.0.0.1")
     os.environ.update(SPARK_HOME=os.path.dirname(pyspark.__file__), SPARK_SCALA_VERSION="2.13")
+    CLASSES.mkdir(parents=True, exist_ok=True)
     common = {
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, jars(JARS))),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, [*jars(JARS), CLASSES])),
         "spark.driver.memory": "6g",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
@@ -80,4 +83,17 @@ def with_catalog(spark: SparkSession, name: str, settings: dict[str, str]) -> Sp
     session.conf.set(f"spark.sql.catalog.{name}", "org.apache.iceberg.spark.SparkCatalog")
     for key, value in ({"cache-enabled": "false"} | settings).items():
         session.conf.set(f"spark.sql.catalog.{name}.{key}", value)
+    return session
+
+
+def with_unity(spark: SparkSession, name: str, url: str) -> SparkSession:
+    """A new session of the same Spark, in which `name` is that catalog of a Unity Catalog server."""
+    source = Path(__file__).parents[1] / "services/unity/UCSingleCatalog.java"
+    libraries = os.pathsep.join(map(str, [*jars(JARS), Path(pyspark.__file__).parent / "jars/*"]))
+    quickly = [f"-J{option}" for option in SHORT_LIVED_JAVA]
+    subprocess.run(["javac", *quickly, "-proc:none", "-cp", libraries, "-d", CLASSES, source], check=True)
+    session = spark.newSession()
+    session.conf.set(f"spark.sql.catalog.{name}", "io.unitycatalog.spark.UCSingleCatalog")
+    session.conf.set(f"spark.sql.catalog.{name}.uri", url)
+    session.conf.set(f"spark.sql.catalog.{name}.token", "unchecked")
     return session

@@ -44,6 +44,11 @@ RestClient::RestClient(std::string name, Settings settings) : name_(std::move(na
   });
 }
 
+RestClient::RestClient(std::string name, Settings settings, std::string root, std::string kind)
+    : name_(std::move(name)), settings_(std::move(settings)), root_(std::move(root)), kind_(std::move(kind)) {
+  ChooseLogin();
+}
+
 void RestClient::ChooseLogin() {
   token_ = Setting(settings_, {"token"});
   credential_ = Setting(settings_, {"credential"});
@@ -154,7 +159,7 @@ std::string RestClient::Base() const {
     throw UsageError(fmt::format(
         "The catalog '{}' needs a uri like https://host/path, with no credentials or options in it.", name_));
   while (uri.ends_with('/')) uri.pop_back();
-  return uri + (uri.ends_with("/v1") ? "/" : "/v1/");
+  return uri + ((uri + '/').ends_with(root_) ? "/" : root_);
 }
 
 void RestClient::Read(const HttpResponse& response, const std::function<void(const Json&)>& read) const {
@@ -167,9 +172,8 @@ void RestClient::Read(const HttpResponse& response, const std::function<void(con
         "The {} refused the credentials ({}). Give it a valid token or credential, in ATTACH or in .pyiceberg.yaml.",
         catalog, Explain(response)));
   if (!response.succeeded()) throw Error(fmt::format("The {} refused the request ({}).", catalog, Explain(response)));
-  const auto malformed = [&catalog] {
-    return ServiceError(
-        fmt::format("The reply of the {} is not that of an Iceberg REST catalog. Check its address.", catalog));
+  const auto malformed = [&] {
+    return ServiceError(fmt::format("The reply of the {} is not that of {}. Check its address.", catalog, kind_));
   };
   try {
     if (read) read(ParseJson(response.body));

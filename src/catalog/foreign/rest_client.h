@@ -16,6 +16,10 @@ class RestClient {
   // Asks the server for its configuration. Throws ServiceError.
   RestClient(std::string name, Settings settings);
 
+  // For another API that logs in and reports errors in the same ways. Its routes follow `root`, a path that ends with a
+  // slash, and `kind` names it in messages. It sends nothing yet.
+  RestClient(std::string name, Settings settings, std::string root, std::string kind);
+
   // The client's, between the server's defaults and its overrides.
   const Settings& settings() const { return settings_; }
 
@@ -40,6 +44,8 @@ class RestClient {
 
   std::string name_;
   Settings settings_;
+  std::string root_ = "/v1/";
+  std::string kind_ = "an Iceberg REST catalog";
   std::string credential_;  // "id:secret"
   std::string basic_;       // "user:password", in Base64.
   std::string token_;
