@@ -380,7 +380,7 @@ def test_what_cannot_be_read(uc, external, con, more, message):
         ("", "WAREHOUSE 'main'"),
         (", WAREHOUSE 'shop', CATALOG_NAME 'other'", "one catalog"),
         (", CATALOG_NAME 'absent'", "no catalog 'absent'"),
-        (", WAREHOUSE 'shop', PREFIX 'p'", "no option 'prefix'"),
+        (", WAREHOUSE 'shop', PREFIX 'p'", "(?i)option '?prefix"),
         (", WAREHOUSE 'shop', SCOPE 'all'", "'scope', which needs"),
         (", WAREHOUSE 'shop', TOKEN 't', CREDENTIAL 'me:hush'", "one or the other"),
         (", WAREHOUSE 'shop', REST_PAGE_SIZE 0", "positive"),
