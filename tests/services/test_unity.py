@@ -50,6 +50,8 @@ class Front(Proxy):
         self.server, self.schema, self.rules = server, server.create_schema(), {}
         self.t = f"uc.{self.schema}.t"
         self.hook = lambda request: next((v for k, v in self.rules.items() if k in request.path), self.forward)(request)
+        # information_schema opens every listed table, and those of other tests lie in stores that this test lacks.
+        self.edit("schemas?", lambda reply: reply.update(schemas=[{"name": self.schema}], next_page_token=None))
 
     def attach(self, con, options=f", TOKEN '{TOKEN}'"):
         con.execute(f"ATTACH '{self.url}' AS uc (TYPE unity, WAREHOUSE '{unity.CATALOG}' {options})")
@@ -168,6 +170,34 @@ def test_streams_dynamic_tables_and_history(uc, managed, con):
     listed = "SELECT table_format, row_count FROM uc.information_schema.tables WHERE table_schema = ?"
     con.execute(f"USE SCHEMA uc.{uc.schema}")
     assert rows(con, listed, uc.schema) == [("delta", 4)]
+
+
+def test_a_stream_has_data_as_soon_as_a_commit_is_ratified(uc, managed, con):
+    uc.attach(con)
+    con.execute(f"CREATE STREAM s ON TABLE {uc.t} KEY (id)")
+    managed.publish()
+    managed.stage(managed.add(ids(90)))
+    assert not value(con, "SELECT SYSTEM$STREAM_HAS_DATA('s')")
+    append(managed, 5)
+    assert value(con, "SELECT SYSTEM$STREAM_HAS_DATA('s')")
+
+
+def test_a_table_that_is_dropped_and_made_again(uc, managed, con):
+    uc.attach(con)
+    con.execute(
+        f"""CREATE STREAM s ON TABLE {uc.t} KEY (id);
+        CREATE DYNAMIC TABLE total TARGET_LAG = '1 minute' AS SELECT sum(id) AS id FROM {uc.t}"""
+    )
+    uc.server.drop(uc.schema, "t")
+    successor = uc.server.create_managed(uc.schema, "t", COLUMNS)
+    for number in (10, 20, 30):
+        append(successor, number)
+    assert successor.version == managed.version
+    assert read(con, uc.t) == [10, 20, 30]
+    con.execute("ALTER DYNAMIC TABLE total REFRESH")
+    assert read(con, "total") == [60]
+    with pytest.raises(lakewake.Error, match="replaced"):
+        read(con, "s")
 
 
 def test_follow_history_and_parts(uc, managed, tmp_path):
@@ -361,6 +391,8 @@ def test_listings_come_in_pages_and_leave_out_other_formats(uc, external, con, t
     [
         ({"table_type": "VIEW", "storage_location": None}, "is a VIEW"),
         ({"table_type": "STREAMING_TABLE"}, "is a STREAMING_TABLE"),
+        ({"table_type": "MANAGED_SHALLOW_CLONE"}, "is a MANAGED_SHALLOW_CLONE"),
+        ({"properties": {"delta.coordinatedCommits.commitCoordinator-preview": "uc"}}, "commit coordinator"),
         ({"row_filter": {"function_name": "f"}}, "row filter"),
         ({"columns": [{"name": "id", "mask": {"function_name": "f"}}]}, "'id' has a mask"),
         ({"storage_location": "~/table"}, "absolute path"),
@@ -383,6 +415,8 @@ def test_what_cannot_be_read(uc, external, con, more, message):
         (", WAREHOUSE 'shop', PREFIX 'p'", "(?i)option '?prefix"),
         (", WAREHOUSE 'shop', SCOPE 'all'", "'scope', which needs"),
         (", WAREHOUSE 'shop', TOKEN 't', CREDENTIAL 'me:hush'", "one or the other"),
+        (", WAREHOUSE 'shop', CLIENT_ID 'you', CREDENTIAL 'me:hush'", "stands for CLIENT_ID"),
+        (", WAREHOUSE 'shop', CLIENT_SECRET 'psst', CREDENTIAL 'me:hush'", "stands for CLIENT_ID"),
         (", WAREHOUSE 'shop', REST_PAGE_SIZE 0", "positive"),
     ],
 )
@@ -391,10 +425,48 @@ def test_bad_options(uc, con, options, message):
         con.execute(f"ATTACH '{uc.url}' AS uc (TYPE unity {options})")
 
 
-def test_a_gateways_404_is_not_a_dropped_table(uc, external, con):
+@pytest.mark.parametrize("kind", ["STREAMING_TABLE", "MATERIALIZED_VIEW"])
+def test_what_the_api_would_describe_as_a_managed_table(uc, external, con, kind):
+    def describe(request):
+        tells_kind = f"read_{kind.lower()}_as_managed=false" in request.path
+        return as_json(json.loads(uc.forward(request).body) | {"table_type": kind if tells_kind else "MANAGED"})
+
     uc.use(con)
-    uc.rules["/tables"] = lambda request: Reply(404, b"<html>")
-    with pytest.raises(lakewake.Error, match="Check its address"):
+    uc.rules[f"{uc.schema}.t"] = describe
+    with pytest.raises(lakewake.UnsupportedError, match=kind):
+        read(con)
+
+
+def test_one_unreadable_table_hides_no_other(uc, external, con, tmp_path):
+    uc.server.create_external(uc.schema, "lost", (tmp_path / "nowhere").as_uri())
+    uc.use(con)
+    assert len(rows(con, "SHOW TABLES")) == 2
+    listed = "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = ?"
+    with pytest.warns(lakewake.LakewakeWarning, match="lost.*no Delta log"):
+        assert rows(con, listed, uc.schema) == [("t", "id")]
+
+
+def test_the_servers_information_schema_is_left_out(uc, con):
+    uc.rules["information_schema"] = lambda request: as_json({"name": "information_schema"})
+    uc.edit("schemas?", lambda reply: reply["schemas"].append({"name": "information_schema"}))
+    uc.attach(con)
+    with pytest.raises(lakewake.Error, match="SHOW SCHEMAS"):
+        con.execute("USE SCHEMA uc.information_schema")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (b"<html>", "Check its address"),
+        (b'{"error_code": "ENDPOINT_NOT_FOUND"}', "Check its address"),
+        (b'{"error_code": "FEATURE_DISABLED"}', "Check its address"),
+        (b'{"error_code": "TABLE_DOES_NOT_EXIST"}', "SHOW TABLES"),
+    ],
+)
+def test_not_every_404_is_a_dropped_table(uc, external, con, body, message):
+    uc.use(con)
+    uc.rules["/tables"] = lambda request: Reply(404, body)
+    with pytest.raises(lakewake.Error, match=message):
         read(con)
 
 

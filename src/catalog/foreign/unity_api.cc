@@ -38,6 +38,11 @@ void RequireHonouredByUnity(const std::string& name, const Settings& settings) {
   if (has_client && settings.contains("token"))
     throw UsageError(
         fmt::format("The Unity catalog '{}' has a TOKEN and an OAuth client. Leave out one or the other.", name));
+  if (settings.contains("credential") && (settings.contains("client-id") || settings.contains("client-secret")))
+    throw UsageError(fmt::format(
+        "The Unity catalog '{}' has a CREDENTIAL, which stands for CLIENT_ID and CLIENT_SECRET. Leave out one or the "
+        "other.",
+        name));
   if (has_client) return;
   for (const char* option : {"client-id", "oauth2-server-uri", "scope", "audience", "resource"}) {
     // A later process has the stored options without the secret, and must be told that the secret is what it lacks.
@@ -97,6 +102,10 @@ UnityTable UnityTableIn(const Json& info, const ForeignName& name) {
   if (const std::string path = WithoutFileScheme(table.location); !IsRemote(path) && !path.starts_with('/'))
     table.why_unreadable = "its location is neither a URI nor an absolute path";
   const Json& properties = MemberOrEmpty(info, "properties");
+  // This forerunner of catalog-managed tables is no reader feature, so the log would be read without its newest
+  // commits.
+  if (!TextMember(properties, "delta.coordinatedCommits.commitCoordinator-preview").empty())
+    table.why_unreadable = "it has a commit coordinator, which lakewake cannot ask for the newest commits";
   table.manages_commits = TextMember(properties, "delta.feature.catalogManaged") == "supported" ||
                           TextMember(properties, "delta.feature.catalogOwned-preview") == "supported";
   return table;
@@ -105,9 +114,18 @@ UnityTable UnityTableIn(const Json& info, const ForeignName& name) {
 // A part of a full name cannot hold a dot, so nothing has such a name.
 bool CanBeUnityName(const std::string& part) { return !part.empty() && part.find('.') == std::string::npos; }
 
-// A gateway's own page must not make a table look dropped.
+// Databricks puts a schema of its own views into every catalog.
+bool CanHoldDeltaTables(const std::string& schema) { return CanBeUnityName(schema) && schema != "information_schema"; }
+
+// A gateway's own page, or an API that is switched off, must not make a table look dropped.
 bool SaysNotFound(const HttpResponse& response) {
-  return response.status == 404 && response.body.find("\"error_code\"") != std::string::npos;
+  if (response.status != 404) return false;
+  try {
+    const std::string code = TextMember(ParseJson(response.body), "error_code");
+    return code.ends_with("DOES_NOT_EXIST") || (code.ends_with("NOT_FOUND") && code != "ENDPOINT_NOT_FOUND");
+  } catch (const MalformedData&) {
+    return false;
+  }
 }
 
 // Returns the highest version that it added, or -1.
@@ -165,23 +183,22 @@ UnityApi::UnityApi(std::string name, const Settings& settings)
 std::vector<std::string> UnityApi::Schemas() {
   std::vector<std::string> names;
   GetPages("schemas?catalog_name=" + PercentEncode(catalog_), "schemas", [&names](const Json& schema) {
-    // Databricks puts these views of its own into every catalog.
-    if (Member(schema, "name") != "information_schema") names.push_back(Member(schema, "name"));
+    if (CanHoldDeltaTables(Member(schema, "name"))) names.push_back(Member(schema, "name"));
   });
   return names;
 }
 
 bool UnityApi::HasSchema(const std::string& schema) {
+  if (!CanHoldDeltaTables(schema)) return false;
   bool is_exact = false;
-  return CanBeUnityName(schema) &&
-         Get("schemas/" + PercentEncode(catalog_ + '.' + schema),
-             [&](const Json& info) { is_exact = Member(info, "name") == schema; }) &&
-         is_exact;
+  Get("schemas/" + PercentEncode(catalog_ + '.' + schema),
+      [&](const Json& info) { is_exact = Member(info, "name") == schema; });
+  return is_exact;
 }
 
 std::vector<std::string> UnityApi::DeltaTables(const std::string& schema) {
   std::vector<std::string> names;
-  if (!CanBeUnityName(schema)) return names;
+  if (!CanHoldDeltaTables(schema)) return names;
   GetPages(fmt::format("tables?catalog_name={}&schema_name={}", PercentEncode(catalog_), PercentEncode(schema)),
            "tables", [&names](const Json& info) {
              if (WhyNoDeltaTable(info).empty()) names.push_back(Member(info, "name"));
@@ -191,8 +208,10 @@ std::vector<std::string> UnityApi::DeltaTables(const std::string& schema) {
 
 std::optional<UnityTable> UnityApi::Find(const ForeignName& name) {
   std::optional<UnityTable> table;
-  if (!CanBeUnityName(name.schema) || !CanBeUnityName(name.table)) return table;
-  Get("tables/" + PercentEncode(catalog_ + '.' + name.Text()), [&](const Json& info) {
+  if (!CanHoldDeltaTables(name.schema) || !CanBeUnityName(name.table)) return table;
+  // By default the API describes both kinds as managed tables, although their files need not hold the rows they show.
+  constexpr const char* kTrueKind = "?read_streaming_table_as_managed=false&read_materialized_view_as_managed=false";
+  Get("tables/" + PercentEncode(catalog_ + '.' + name.Text()) + kTrueKind, [&](const Json& info) {
     if (Member(info, "name") == name.table && Member(info, "schema_name") == name.schema)
       table = UnityTableIn(info, name);
   });
