@@ -3,16 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <string_view>
 
 #include "lakewake/base/text.h"
 #include "lakewake/catalog/foreign/configuration.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/catalog/foreign/catalog_settings.h"
+#include "lakewake/base/error.h"
 
 namespace lakewake {
 namespace {
 
 constexpr std::string_view kIdPrefix = "attached:";
+// The stored setting that lists the kinds of credentials that an attachment was given. Catalog format 1 lacks it.
+constexpr const char* kCredentialKinds = "lakewake.credential-kinds";
 
 // Both forms of a Postgres address may hold one.
 void MovePasswordOutOfUri(Settings& settings) {
@@ -34,7 +39,39 @@ void MovePasswordOutOfUri(Settings& settings) {
   }
 }
 
+std::set<std::string> RecordedCredentialKinds(const Settings& stored) {
+  const std::string record = Setting(stored, {kCredentialKinds});
+  if (record.empty()) return {};
+  const std::vector<std::string> kinds = Split(record, ',');
+  return {kinds.begin(), kinds.end()};
+}
+
+// Adds what PyIceberg's configuration says about the catalog.
+Settings WithConfiguration(const std::string& database, Settings settings) {
+  const std::string named = Setting(settings, {"configuration"});
+  Settings configured = named.empty() ? ConfiguredCatalog(database) : RequireConfiguredCatalog(named);
+  MovePasswordOutOfUri(configured);
+  // Secrets go only to the catalog that they were written down for.
+  if (!named.empty() || IsSameCatalog(configured, settings)) settings.merge(configured);
+  return settings;
+}
+
+[[noreturn]] void ThrowMissingCredentials(const std::string& database, const std::string& kind) {
+  throw ServiceError(fmt::format(
+      "The catalog '{0}' was attached with credentials in its '{1}.' options, and this connection lacks them. Give them "
+      "in the same ATTACH, or in .pyiceberg.yaml. To use this machine's own credentials, DETACH {0} and attach it again.",
+      database, kind));
+}
+
 }  // namespace
+
+bool RenewsAttachment(Settings stored, Settings offered) {
+  const std::set<std::string> recorded = RecordedCredentialKinds(stored);
+  const std::set<std::string> given = RecordedCredentialKinds(offered);
+  stored.erase(kCredentialKinds);
+  offered.erase(kCredentialKinds);
+  return stored == offered && std::ranges::includes(given, recorded);
+}
 
 CatalogConnections CatalogConnections::Fork() const {
   CatalogConnections fork;
@@ -47,6 +84,11 @@ Settings CatalogConnections::Offer(const std::string& database, Settings given) 
   Settings stored;
   Settings secrets;
   for (const auto& [name, value] : given) (IsSecretSetting(name) ? secrets : stored)[name] = value;
+  const Settings whole = WithConfiguration(database, given);
+  RequireUsedOptions(CatalogTypeIn(whole), given);
+  // A named configuration is read in full by every process, and so may ask for another machine's own credentials.
+  const std::set<std::string> kinds = CredentialKindsIn(given.contains("configuration") ? given : whole);
+  if (!kinds.empty()) stored[kCredentialKinds] = Join({kinds.begin(), kinds.end()}, ",");
   const Key key(database, stored);
   CatalogConnections trial = Fork();
   if (!secrets.empty()) trial.secrets_[key] = secrets;
@@ -59,14 +101,13 @@ Settings CatalogConnections::Offer(const std::string& database, Settings given) 
 ForeignCatalog& CatalogConnections::Connect(const std::string& database, const Settings& stored) {
   const Key key(database, stored);
   if (open_.contains(key)) return *open_[key];
-  const std::string named = Setting(stored, {"configuration"});
-  Settings configured = named.empty() ? ConfiguredCatalog(database) : RequireConfiguredCatalog(named);
-  MovePasswordOutOfUri(configured);
-  // Secrets go only to the address that they were written down for.
-  if (named.empty() && JoinPath(configured["uri"], "") != JoinPath(Setting(stored, {"uri"}), "")) configured.clear();
   Settings settings = secrets_[key];
   settings.insert(stored.begin(), stored.end());
-  settings.merge(configured);
+  settings.erase(kCredentialKinds);
+  settings = WithConfiguration(database, std::move(settings));
+  if (const std::string kind = MissingCredentialKind(RecordedCredentialKinds(stored), settings); !kind.empty())
+    ThrowMissingCredentials(database, kind);
+  const std::string named = Setting(stored, {"configuration"});
   return *open_.emplace(key, ConnectCatalog(named.empty() ? database : named, settings)).first->second;
 }
 

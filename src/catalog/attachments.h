@@ -21,10 +21,12 @@ class CatalogConnections {
   // Has the same secrets, and connects anew.
   CatalogConnections Fork() const;
 
-  // Connects with `given`, so that a mistake shows now. Returns the part of it that may be stored.
+  // Connects with `given`, so that a mistake shows now. Returns the part of it that may be stored, with a
+  // record of the kinds of credentials that it has.
   Settings Offer(const std::string& database, Settings given);
 
-  // Secrets come from Offer, or else from PyIceberg's configuration of the same name and uri.
+  // Secrets come from Offer, or else from PyIceberg's configuration of the same name and address. Throws ServiceError
+  // if a recorded kind of credentials is in neither, since the machine's own would stand in for it.
   ForeignCatalog& Connect(const std::string& database, const Settings& stored);
 
  private:
@@ -33,6 +35,9 @@ class CatalogConnections {
   std::map<Key, Settings> secrets_;
   std::map<Key, std::shared_ptr<ForeignCatalog>> open_;
 };
+
+// Whether `offered`, which Offer returned, has the options of `stored` and at least its kinds of credentials.
+bool RenewsAttachment(Settings stored, Settings offered);
 
 // One look at the attached catalogs. It asks each question once, so its answers stay the same.
 class Attachments {

@@ -7,6 +7,8 @@
 #include "lakewake/catalog/foreign/configuration.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/store_options.h"
+#include "lakewake/catalog/foreign/catalog_settings.h"
+#include "lakewake/catalog/foreign/s3_tables.h"
 
 namespace lakewake {
 
@@ -19,8 +21,8 @@ std::string CatalogTypeOf(std::string_view uri) {
 
 std::unique_ptr<ForeignCatalog> ConnectCatalog(const std::string& name, const Settings& settings) {
   RequireHonouredStoreOptions(settings);
-  std::string type = Lowercase(Setting(settings, {"type"}));
-  if (type.empty()) type = CatalogTypeOf(Setting(settings, {"uri"}));
+  const std::string type = CatalogTypeIn(settings);
+  if (type == "s3_tables") return ConnectRestCatalog(name, S3TablesRestSettings(settings));
   if (type == "rest") return ConnectRestCatalog(name, settings);
   if (type == "sql") return ConnectSqlCatalog(name, settings);
   if (type == "glue") return ConnectGlueCatalog(name, settings);

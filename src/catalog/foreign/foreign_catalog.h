@@ -53,8 +53,10 @@ class ForeignCatalog {
   // Gives a staged table its name, together with its first commit. False if the name is taken.
   virtual bool Create(const ForeignName& name, const PreparedCommit& first, UncommittedFiles& uncommitted) = 0;
   virtual void Rename(const ForeignName& name, const ForeignName& new_name) = 0;
-  // Its files stay.
+  // Its files stay, unless the catalog owns them.
   virtual void Drop(const ForeignName& name) = 0;
+  // Whether the catalog alone may list and delete the files of the schema's tables, and deletes them with a table.
+  virtual bool OwnsFilesIn(const std::string& /*schema*/) { return false; }
 
   // False if a rival came first.
   virtual bool Commit(const ForeignName& name, const Table& base, const PreparedCommit& commit,

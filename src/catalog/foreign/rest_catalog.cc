@@ -18,6 +18,7 @@
 #include "lakewake/formats/iceberg/rest_messages.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/uncommitted_files.h"
+#include "lakewake/catalog/foreign/s3_tables.h"
 
 namespace lakewake {
 namespace {
@@ -132,12 +133,15 @@ class RestCatalog : public ForeignCatalog {
     // A table whose metadata is lost cannot be loaded, but can be dropped.
     std::optional<std::string> uuid;
     Succeeds([&] { uuid = UuidOf(name); });
-    ChangeByName("DELETE", Route(name), {}, "the drop of " + name.Text(), [&] {
+    const std::string route = Route(name) + (OwnsFilesIn(name.schema) ? "?purgeRequested=true" : "");
+    ChangeByName("DELETE", route, {}, "the drop of " + name.Text(), [&] {
       const std::optional<std::string> now = UuidOf(name);
       if (now && now == uuid) return Sighting::kNotYet;
       return uuid || !now ? Sighting::kDone : Sighting::kUnclear;
     });
   }
+
+  bool OwnsFilesIn(const std::string& /*schema*/) override { return IsS3Tables(client_.settings()); }
 
   bool Commit(const ForeignName& name, const Table& base, const PreparedCommit& commit,
               UncommittedFiles& /*uncommitted*/) override {

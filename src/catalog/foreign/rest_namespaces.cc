@@ -8,6 +8,7 @@
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/catalog/foreign/s3_tables.h"
 
 namespace lakewake {
 namespace {
@@ -74,6 +75,7 @@ std::set<RestNamespaces::Levels> RestNamespaces::Explore(const std::function<boo
   std::vector<Levels> found(1);
   std::set<Levels> seen;
   for (size_t parent = 0; parent < found.size(); ++parent) {
+    if (parent > 0 && IsS3Tables(client_.settings())) break;
     if (found.size() > kMostSchemas)
       throw UnsupportedError(fmt::format("The catalog '{}' has more than {} namespaces, which is too many to list.",
                                          catalog_, kMostSchemas));

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "lakewake/base/best_effort.h"
@@ -15,8 +15,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/catalog/database.h"
 #include "lakewake/catalog/foreign/foreign_catalog.h"
-#include "lakewake/catalog/table_folder.h"
-#include "lakewake/storage/object_storage.h"
+#include "lakewake/catalog/foreign/metadata_pointers.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/uncommitted_files.h"
 
@@ -45,7 +44,7 @@ std::unique_ptr<Database> OpenDatabase(const std::string& name, const Settings& 
 class SqlCatalog : public ForeignCatalog {
  public:
   SqlCatalog(const std::string& name, const Settings& settings)
-      : database_(OpenDatabase(name, settings)), settings_(settings), catalog_(Setting(settings, {"catalog-name"})) {
+      : database_(OpenDatabase(name, settings)), pointers_(settings), catalog_(Setting(settings, {"catalog-name"})) {
     const std::vector<std::string> held = Column(
         "SELECT catalog_name FROM iceberg_tables UNION SELECT catalog_name FROM iceberg_namespace_properties", {});
     if (catalog_.empty()) {
@@ -82,18 +81,10 @@ class SqlCatalog : public ForeignCatalog {
                   {catalog_, schema});
   }
 
-  TablePtr Load(const ForeignName& name) override {
-    const std::string path = PointerOf(name);
-    return path.empty() ? nullptr : OpenCatalogTable(path, StorageOf(path));
-  }
+  TablePtr Load(const ForeignName& name) override { return pointers_.Open(PointerOf(name)); }
 
   StagedTable Stage(const ForeignName& name, const std::string& location, const TableDefinition& definition) override {
-    const std::string folder = location.empty() ? ChooseFolder(name) : location;
-    const StoragePtr storage = StorageOf(folder);
-    std::unique_ptr<TableWriter> writer = NewTable(storage, folder, definition);
-    UncommittedFiles unused(storage);
-    TablePtr empty = writer->Prepare({}, unused).table;
-    return {std::move(empty), std::move(writer)};
+    return pointers_.Stage(location.empty() ? pointers_.ChooseFolder(name, FolderOf(name.schema)) : location, definition);
   }
 
   bool Create(const ForeignName& name, const PreparedCommit& first, UncommittedFiles& uncommitted) override {
@@ -113,7 +104,7 @@ class SqlCatalog : public ForeignCatalog {
     const std::string update = "UPDATE iceberg_tables SET table_namespace = ?, table_name = ?" + WhereUnchanged();
     while (!Changes(update, {new_name.schema, new_name.table, catalog_, name.schema, name.table, pointer})) {
       if (HasAdvanced(name, pointer)) continue;
-      if (IsSameTable(PointerOf(new_name), pointer)) return;
+      if (pointers_.IsSameTable(PointerOf(new_name), pointer)) return;
       throw ConflictError(fmt::format("Another writer dropped or renamed {}. Nothing was changed.", name.Text()));
     }
   }
@@ -131,13 +122,13 @@ class SqlCatalog : public ForeignCatalog {
     bool is_first = false;
     database_->Transact([&] {
       const std::string old = PointerOf(name);
-      if (old.empty() || NormalizeLocation(old) != base.metadata_location()) return;
-      const std::string next = JoinPath(ParentFolder(old), FileName(commit.path));
+      const std::optional<std::string> next = NextPointer(old, base, commit);
+      if (!next) return;
       is_first =
           !database_
                ->Run("UPDATE iceberg_tables SET previous_metadata_location = metadata_location, metadata_location = ?" +
                          WhereUnchanged(),
-                     {next, catalog_, name.schema, name.table, old})
+                     {next.value(), catalog_, name.schema, name.table, old})
                .empty();
     });
     return is_first;
@@ -163,15 +154,10 @@ class SqlCatalog : public ForeignCatalog {
     }
   }
 
-  bool IsSameTable(const std::string& pointer, const std::string& other) const {
-    const auto uuid = [this](const std::string& path) { return OpenCatalogTable(path, StorageOf(path))->uuid(); };
-    return !pointer.empty() && !other.empty() && (pointer == other || uuid(pointer) == uuid(other));
-  }
-
   // Whether `name` is now a later version of the table at `pointer`, which then moves to that version.
   bool HasAdvanced(const ForeignName& name, std::string& pointer) const {
     const std::string newest = PointerOf(name);
-    if (newest == pointer || !IsSameTable(pointer, newest)) return false;
+    if (newest == pointer || !pointers_.IsSameTable(pointer, newest)) return false;
     pointer = newest;
     return true;
   }
@@ -188,26 +174,13 @@ class SqlCatalog : public ForeignCatalog {
                 "");
   }
 
-  StoragePtr StorageOf(const std::string& path) const {
-    return IsRemote(WithoutFileScheme(path)) ? ObjectStorage(settings_) : LocalStorage();
-  }
-
-  std::string ChooseFolder(const ForeignName& name) const {
-    const std::vector<std::string> own = Column(
-        "SELECT property_value FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = ? AND "
-        "property_key = 'location'",
-        {catalog_, name.schema});
-    if (!own.empty()) return NewTableFolder(NormalizeLocation(own[0]), {name.table});
-    const std::string root = Setting(settings_, {"warehouse"});
-    if (root.empty())
-      throw Error(
-          fmt::format("Nothing says where {} should lie. Give it a LOCATION, or attach its catalog with a WAREHOUSE.",
-                      name.Text()));
-    return NewTableFolder(NormalizeLocation(root), {name.schema, name.table});
+  std::string FolderOf(const std::string& schema) const {
+    return Join(Column("SELECT property_value FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = ? AND "
+        "property_key = 'location'", {catalog_, schema}), "");
   }
 
   std::unique_ptr<Database> database_;
-  Settings settings_;
+  MetadataPointers pointers_;
   std::string catalog_;
   bool has_types_ = false;
 };

@@ -1,4 +1,5 @@
-// ATTACH [IF NOT EXISTS] 'uri' | 'configured name' [AS name] [(option value, ...)], and DETACH [IF EXISTS] name.
+// ATTACH [IF NOT EXISTS] 'uri' | 'ARN' | 'Glue id' | 'configured name' [AS name] [(option value, ...)], and
+// DETACH [IF EXISTS] name.
 
 #include "lakewake/sql/statements/definitions/attach.h"
 
@@ -17,6 +18,7 @@
 #include "lakewake/sql/statements/parsers.h"
 #include "lakewake/sql/syntax/sql_error.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/catalog/foreign/s3_tables.h"
 
 namespace lakewake::sql {
 namespace {
@@ -26,6 +28,8 @@ constexpr std::array kOptions = {
     "client-secret",  "oauth2-server-uri", "scope",          "audience",     "resource",   "sigv4",
     "signing-region", "signing-name",      "rest-page-size", "catalog-name", "user",       "password"};
 
+constexpr std::array kOptionGroups = {"s3-", "gcs-", "adls-", "glue-", "s3tables-"};
+
 // A word such as S3_ENDPOINT, or in quotes any of PyIceberg's names, such as 's3.endpoint'.
 std::string ExpectAttachOption(TokenCursor& cursor) {
   const Token& token = cursor.Peek();
@@ -34,7 +38,7 @@ std::string ExpectAttachOption(TokenCursor& cursor) {
   if (name.find('.') != std::string::npos) return name;
   name = Lowercase(name);
   std::ranges::replace(name, '_', '-');
-  if (name.starts_with("s3-") || name.starts_with("gcs-") || name.starts_with("adls-")) {
+  if (std::ranges::any_of(kOptionGroups, [&name](const char* group) { return name.starts_with(group); })) {
     name[name.find('-')] = '.';
     return name;
   }
@@ -53,6 +57,37 @@ std::string WithAbsolutePath(const std::string& uri) {
   return uri;
 }
 
+// An account's number, which the name of a nested catalog may follow, as in 123456789012:s3tablescatalog/sales.
+bool IsGlueCatalogId(const std::string& source) {
+  constexpr size_t kAccountDigits = 12;
+  const std::string account = source.substr(0, source.find(':'));
+  return account.size() == kAccountDigits && account.find_first_not_of("0123456789") == std::string::npos;
+}
+
+// Adds the settings that ATTACH's first argument stands for.
+void AddAttachSource(const std::string& source, Settings& given) {
+  const std::string type = Setting(given, {"type"});
+  const auto set_once = [&given](const char* name, const std::string& value) {
+    if (!given.emplace(name, value).second)
+      throw StatementError(fmt::format("What is attached already gives the option '{}'. Leave the option out.", name));
+  };
+  if (type == "s3_tables" || (NamesTableBucket(source) && (type.empty() || type == "rest"))) {
+    given["type"] = "s3_tables";
+    set_once("warehouse", source);
+  } else if (type == "glue" && IsGlueCatalogId(source)) {
+    set_once("glue.id", source);
+  } else if (type == "glue" && (source.empty() || source == ":")) {
+    return;
+  } else if (source.find(':') == std::string::npos) {
+    given["configuration"] = source;
+  } else if (type == "glue") {
+    throw StatementError("A Glue catalog is attached by its id, such as '123456789012', or by '' for your own account.");
+  } else {
+    given["uri"] = WithAbsolutePath(source);
+    given.emplace("type", CatalogTypeOf(source));
+  }
+}
+
 // DuckDB has an ATTACH too, for its own files. `cursor` stands at what is attached.
 bool AttachesIcebergCatalog(TokenCursor cursor) {
   const Token& source = cursor.Next();
@@ -60,9 +95,9 @@ bool AttachesIcebergCatalog(TokenCursor cursor) {
   cursor.Accept("=");
   if (!cursor.done()) {
     const std::string type = Lowercase(cursor.Peek().Unquoted());
-    return type.starts_with("iceberg") || type == "glue" || type == "unity";
+    return type.starts_with("iceberg") || type == "glue" || type == "unity" || type == "s3_tables";
   }
-  return source.kind == Token::Kind::kParameter || !CatalogTypeOf(source.Unquoted()).empty() ||
+  return source.kind == Token::Kind::kParameter || !CatalogTypeOf(source.Unquoted()).empty() || NamesTableBucket(source.Unquoted()) ||
          source.Unquoted().find_first_of(":./") == std::string::npos;
 }
 
@@ -86,12 +121,11 @@ class AttachCatalog final : public DefinitionStatement {
   BoundStatement Bind(const Binder& binder) const override {
     binder.access().RequireAdministrator("ATTACH and DETACH");
     const std::string source = binder.Text(source_);
-    const bool is_uri = source.find(':') != std::string::npos;
-    if (is_uri && !name_) binder.script().Fail(after_source_, "Syntax error: expected AS and a name.");
-    const Name name = name_.value_or(Name{{{source}}});
     Settings given = BindOptions(binder);
-    given[is_uri ? "uri" : "configuration"] = WithAbsolutePath(source);
-    if (given.contains("uri") && !given.contains("type")) given["type"] = CatalogTypeOf(source);
+    AddAttachSource(source, given);
+    if (!given.contains("configuration") && !name_)
+      binder.script().Fail(after_source_, "Syntax error: expected AS and a name.");
+    const Name name = name_.value_or(Name{{{source}}});
     const std::optional<Namespace> existing = binder.resolver().FindDatabase(name);
     const std::string database = existing ? existing->database : name.parts[0].Stored();
     if (name.parts.size() > 1 || database.find('.') != std::string::npos)
@@ -107,9 +141,9 @@ class AttachCatalog final : public DefinitionStatement {
     if (!settings.contains("type")) return settings;
     const std::string type = Lowercase(settings.extract("type").mapped());
     if (type == "iceberg_rest" || type == "iceberg_sql") settings["type"] = type.substr(type.find('_') + 1);
-    if (type == "glue" || type == "unity") settings["type"] = type;
+    if (type == "glue" || type == "unity" || type == "s3_tables") settings["type"] = type;
     if (!settings.contains("type") && type != "iceberg")
-      throw StatementError("A catalog's TYPE is iceberg_rest, iceberg_sql, glue or unity.");
+      throw StatementError("A catalog's TYPE is iceberg_rest, iceberg_sql, glue, s3_tables or unity.");
     return settings;
   }
 
@@ -122,8 +156,11 @@ class AttachCatalog final : public DefinitionStatement {
         catalog.SetAttachment(database, stored);
       } else if (!state->IsAttached(database)) {
         throw StatementError(fmt::format("The database {} exists already. Choose another name.", database));
-      } else if (*state->attached->Find(database) != stored && !may_exist_) {
-        throw StatementError(fmt::format("{0} is attached already, with other options. DETACH {0} first.", database));
+      } else if (RenewsAttachment(*state->attached->Find(database), stored)) {
+        if (*state->attached->Find(database) != stored) catalog.SetAttachment(database, stored);
+      } else if (!may_exist_) {
+        throw StatementError(
+            fmt::format("{0} is attached already, with other options or credentials. DETACH {0} first.", database));
       }
     });
   }

@@ -64,6 +64,10 @@ void Remover::RemoveTable(const CatalogEntry& table) {
     if (const CatalogEntry* side = state->FindById(id)) sides.push_back(*side);
   }
   if (table.is_attached()) {
+    if (!purges_ && state->attached->CatalogOf(table.parent.database).OwnsFilesIn(table.parent.schema))
+      throw StatementError(fmt::format(
+          "{} is in S3 Tables, which deletes a table's files when it is dropped. To drop it for good, add PURGE.",
+          table.name));
     if (state->attached->Load(table)) ForeignCatalogOf(executor_, table.parent).Drop(ForeignNameOf(table));
     catalog.Remove(table);
     catalog.RemoveGrantsOn(table.id);

@@ -1,0 +1,102 @@
+#include "lakewake/catalog/foreign/catalog_settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "lakewake/base/error.h"
+#include "lakewake/base/text.h"
+#include "lakewake/catalog/foreign/configuration.h"
+#include "lakewake/catalog/foreign/foreign_catalog.h"
+#include "lakewake/catalog/foreign/glue_client.h"
+#include "lakewake/catalog/foreign/s3_tables.h"
+#include "lakewake/storage/paths.h"
+
+namespace lakewake {
+namespace {
+
+// A key of the kind "client" stands in for any of these.
+constexpr auto kAwsKeyKinds = std::to_array<std::string_view>({"s3", "glue", "rest", "client"});
+
+std::vector<std::string> CatalogAddressIn(const Settings& settings) {
+  const std::string type = CatalogTypeIn(settings);
+  if (type == "glue") {
+    const GlueAddress address = GlueAddress::In(settings);
+    return {type, address.id, address.region, address.endpoint};
+  }
+  const Settings full = type == "s3_tables" ? S3TablesRestSettings(settings) : settings;
+  // All table buckets of a region share one uri.
+  return {JoinPath(Setting(full, {"uri"}), ""), IsS3Tables(full) ? Setting(full, {"warehouse"}) : ""};
+}
+
+bool UsesOption(const std::string& type, const std::string& option) {
+  // A name that ends in a dot stands for all that start with it.
+  static const std::map<std::string, std::vector<std::string_view>> used = {
+      {"", {"type", "uri", "configuration", "warehouse", "s3.", "client.", "adls.", "gcs.", "ssl."}},
+      {"rest", {"prefix", "token", "credential", "client-id", "client-secret", "oauth2-server-uri", "scope", "audience",
+                "resource", "sigv4", "signing-region", "signing-name", "rest-page-size"}},
+      {"sql", {"catalog-name", "user", "password"}},
+      {"glue", {"glue."}},
+      {"s3_tables", {"s3tables.endpoint", "rest-page-size", "header.", "rest.access-key-id", "rest.secret-access-key",
+                     "rest.session-token"}},
+      {"unity", {"token", "catalog-name"}},
+  };
+  // ConnectCatalog refuses an unknown type. The two oldest types take any of PyIceberg's names.
+  if (type.empty() || !used.contains(type)) return true;
+  if ((type == "rest" || type == "sql") && option.find('.') != std::string::npos) return true;
+  const auto matches = [&option](std::string_view name) {
+    return name.ends_with('.') ? option.starts_with(name) : option == name;
+  };
+  return std::ranges::any_of(used.at(""), matches) || std::ranges::any_of(used.at(type), matches);
+}
+
+}  // namespace
+
+std::string CatalogTypeIn(const Settings& settings) {
+  const std::string type = Lowercase(Setting(settings, {"type"}));
+  return type.empty() ? CatalogTypeOf(Setting(settings, {"uri"})) : type;
+}
+
+bool IsSameCatalog(const Settings& one, const Settings& other) {
+  if ((CatalogTypeIn(one) == "glue") != (CatalogTypeIn(other) == "glue")) return false;
+  return CatalogAddressIn(one) == CatalogAddressIn(other);
+}
+
+void RequireUsedOptions(const std::string& type, const Settings& given) {
+  for (const auto& [option, value] : given) {
+    if (UsesOption(type, option)) continue;
+    std::string word = Uppercase(option);
+    std::ranges::replace(word, '-', '_');
+    throw UsageError(fmt::format("A catalog of the type {} does not use the option {}. Leave it out.",
+                                 type == "rest" || type == "sql" ? "iceberg_" + type : type,
+                                 option.find('.') == std::string::npos ? word : "'" + option + "'"));
+  }
+}
+
+std::set<std::string> CredentialKindsIn(const Settings& settings) {
+  std::set<std::string> kinds;
+  for (const auto& [name, value] : settings) {
+    const std::string kind = name.substr(0, name.find('.'));
+    const bool is_aws_key = std::ranges::count(kAwsKeyKinds, kind) > 0 && name == kind + ".access-key-id";
+    const bool is_other_key = (kind == "adls" || kind == "gcs") && IsSecretSetting(name) &&
+                              name.find("expires") == std::string::npos && name != "gcs.encryption-key" &&
+                              !name.starts_with("gcs.kms-");
+    if (!value.empty() && (is_aws_key || is_other_key)) kinds.insert(kind);
+  }
+  return kinds;
+}
+
+std::string MissingCredentialKind(const std::set<std::string>& kinds, const Settings& settings) {
+  const std::set<std::string> present = CredentialKindsIn(settings);
+  for (const std::string& kind : kinds) {
+    if (!present.contains(kind) && !(present.contains("client") && std::ranges::count(kAwsKeyKinds, kind) > 0))
+      return kind;
+  }
+  return "";
+}
+
+}  // namespace lakewake
