@@ -6,11 +6,11 @@
 #include <set>
 #include <string_view>
 
+#include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
+#include "lakewake/catalog/foreign/catalog_settings.h"
 #include "lakewake/catalog/foreign/configuration.h"
 #include "lakewake/storage/paths.h"
-#include "lakewake/catalog/foreign/catalog_settings.h"
-#include "lakewake/base/error.h"
 
 namespace lakewake {
 namespace {
@@ -57,10 +57,12 @@ Settings WithConfiguration(const std::string& database, Settings settings) {
 }
 
 [[noreturn]] void ThrowMissingCredentials(const std::string& database, const std::string& kind) {
-  throw ServiceError(fmt::format(
-      "The catalog '{0}' was attached with credentials in its '{1}.' options, and this connection lacks them. Give them "
-      "in the same ATTACH, or in .pyiceberg.yaml. To use this machine's own credentials, DETACH {0} and attach it again.",
-      database, kind));
+  throw ServiceError(
+      fmt::format("The catalog '{0}' was attached with credentials in its '{1}.' options, and this connection lacks "
+                  "them. Give them "
+                  "in the same ATTACH, or in .pyiceberg.yaml. To use this machine's own credentials, DETACH {0} and "
+                  "attach it again.",
+                  database, kind));
 }
 
 }  // namespace

@@ -61,6 +61,9 @@ class Attachments {
   const std::vector<std::string>& Schemas(const std::string& database);
   bool HasSchema(const Namespace& schema);
   const std::vector<std::string>& Tables(const Namespace& schema);
+  bool CatalogOwnsFilesOf(const CatalogEntry& table) const {
+    return CatalogOf(table.parent.database).OwnsFilesIn(table.parent.schema);
+  }
 
   // These two ask nothing, so the table may not exist. The second gives null for any other id.
   const CatalogEntry& EntryFor(const Namespace& parent, const std::string& name);

@@ -27,6 +27,11 @@ void RequireSoleUser(const CatalogEntry& table, const Expiry& expiry) {
   if (!expiry.why_shared.empty()) RefuseToVacuum(table, expiry.why_shared);
 }
 
+void RequireMayRemoveFiles(const Transaction& transaction, const CatalogEntry& table) {
+  if (table.is_attached() && transaction.state()->attached->CatalogOwnsFilesOf(table))
+    RefuseToVacuum(table, "it is in S3 Tables, whose own maintenance expires its versions and removes its files");
+}
+
 class TableVacuum {
  public:
   TableVacuum(Transaction& transaction, const CatalogEntry& entry, const VacuumOptions& options, bool is_step)
@@ -237,6 +242,7 @@ class TableVacuum {
 }  // namespace
 
 Vacuumed Vacuum(Transaction& transaction, const CatalogEntry& table, const VacuumOptions& options) {
+  RequireMayRemoveFiles(transaction, table);
   return TableVacuum(transaction, table, options, false).Run();
 }
 
@@ -254,6 +260,7 @@ std::vector<DeadFile> SweepOrphans(Transaction& transaction, const CatalogEntry&
   Warehouse& warehouse = transaction.warehouse();
   transaction.lease().RequireHeld();
   warehouse.RequireMayChange(table);
+  RequireMayRemoveFiles(transaction, table);
   const Reaper reaper(warehouse, transaction.lease());
   const TablePtr first = transaction.Open(table);
   first->Writer(table.is_owned());  // Throws if the table may have files that lakewake does not understand.

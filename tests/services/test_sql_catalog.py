@@ -1,3 +1,5 @@
+"""What only SQL catalogs have. The rest is in test_catalogs.py."""
+
 import socket
 import threading
 from contextlib import contextmanager, suppress
@@ -23,23 +25,13 @@ def uris(request, tmp_path):
     return uri, f"jdbc:postgresql://{place}?user={login.replace(':', '&password=')}" if "jdbc" in request.param else uri
 
 
-def test_both_engines_read_and_write(con, warehouse, tmp_path, uris):
+def test_each_form_of_address_leads_to_the_catalog(con, warehouse, tmp_path, uris):
     theirs = SqlCatalog("default", uri=uris[0], warehouse=f"file://{tmp_path}/theirs")
     theirs.create_namespace("sales.eu")
     theirs.create_table("sales.eu.orders", pa.schema([("id", pa.int64())])).append(pa.table({"id": [1]}))
     con.execute("ATTACH ? AS shop (TYPE iceberg_sql, WAREHOUSE ?)", [uris[1], str(tmp_path / "theirs")])
-    con.execute("CREATE STREAM s ON TABLE shop.sales.eu.orders KEY (id); INSERT INTO shop.sales.eu.orders VALUES (2)")
-    theirs.load_table("sales.eu.orders").append(pa.table({"id": [3]}))
-    con.execute("CREATE SCHEMA shop.audit; CREATE TABLE shop.audit.log AS SELECT id FROM s")
-    assert (sorted(model.rows_of(theirs.load_table("audit.log").scan().to_arrow())), rows(con, "FROM s")) == (
-        [(2,), (3,)],
-        [],
-    )
-    con.execute("BEGIN; TRUNCATE shop.sales.eu.orders")
-    theirs.load_table("sales.eu.orders").append(pa.table({"id": [4]}))
-    with pytest.raises(lakewake.ConflictError):
-        con.commit()
-    con.execute("ALTER TABLE shop.audit.log RENAME TO old; DROP TABLE shop.audit.old; DROP SCHEMA shop.audit")
+    con.execute("INSERT INTO shop.sales.eu.orders VALUES (2)")
+    assert sorted(model.rows_of(theirs.load_table("sales.eu.orders").scan().to_arrow())) == [(1,), (2,)]
     assert rows(con, "SHOW SCHEMAS IN shop") == [("sales.eu",)]
     assert b"pg-secret" not in (warehouse / "catalog.db").read_bytes()
 

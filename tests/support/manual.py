@@ -20,7 +20,7 @@ RUN_BY = {
     "kafka": "services/test_kafka_sink.py",
     "make": "test_cpp_library.py, and CI itself",
     "server": "test_manual.py",
-    "services": "test_rest_catalog.py, test_sync.py and test_sink_statements.py, in services",
+    "services": "test_catalog_manual.py, test_sync.py and test_sink_statements.py, in services",
     "ui": "test_ui_server.py",
     "spark": "interop/test_spark_source.py",
 }

@@ -22,28 +22,26 @@ namespace {
 // A key of the kind "client" stands in for any of these.
 constexpr auto kAwsKeyKinds = std::to_array<std::string_view>({"s3", "glue", "rest", "client"});
 
-std::vector<std::string> CatalogAddressIn(const Settings& settings) {
-  const std::string type = CatalogTypeIn(settings);
-  if (type == "glue") {
-    const GlueAddress address = GlueAddress::In(settings);
-    return {type, address.id, address.region, address.endpoint};
-  }
-  const Settings full = type == "s3_tables" ? S3TablesRestSettings(settings) : settings;
-  // All table buckets of a region share one uri.
-  return {JoinPath(Setting(full, {"uri"}), ""), IsS3Tables(full) ? Setting(full, {"warehouse"}) : ""};
+std::string CatalogUriIn(const Settings& settings) {
+  return JoinPath(Setting(CatalogTypeIn(settings) == "s3_tables" ? S3TablesRestSettings(settings) : settings, {"uri"}),
+                  "");
 }
 
 bool UsesOption(const std::string& type, const std::string& option) {
   // A name that ends in a dot stands for all that start with it.
   static const std::map<std::string, std::vector<std::string_view>> used = {
       {"", {"type", "uri", "configuration", "warehouse", "s3.", "client.", "adls.", "gcs.", "ssl."}},
-      {"rest", {"prefix", "token", "credential", "client-id", "client-secret", "oauth2-server-uri", "scope", "audience",
-                "resource", "sigv4", "signing-region", "signing-name", "rest-page-size"}},
+      {"rest",
+       {"prefix", "token", "credential", "client-id", "client-secret", "oauth2-server-uri", "scope", "audience",
+        "resource", "sigv4", "signing-region", "signing-name", "rest-page-size"}},
       {"sql", {"catalog-name", "user", "password"}},
       {"glue", {"glue."}},
-      {"s3_tables", {"s3tables.endpoint", "rest-page-size", "header.", "rest.access-key-id", "rest.secret-access-key",
-                     "rest.session-token"}},
-      {"unity", {"token", "catalog-name"}},
+      {"s3_tables",
+       {"s3tables.endpoint", "rest-page-size", "header.", "rest.access-key-id", "rest.secret-access-key",
+        "rest.session-token"}},
+      {"unity",
+       {"token", "catalog-name", "credential", "client-id", "client-secret", "oauth2-server-uri", "scope", "audience",
+        "resource", "rest-page-size", "header.", "auth."}},
   };
   // ConnectCatalog refuses an unknown type. The two oldest types take any of PyIceberg's names.
   if (type.empty() || !used.contains(type)) return true;
@@ -62,8 +60,13 @@ std::string CatalogTypeIn(const Settings& settings) {
 }
 
 bool IsSameCatalog(const Settings& one, const Settings& other) {
-  if ((CatalogTypeIn(one) == "glue") != (CatalogTypeIn(other) == "glue")) return false;
-  return CatalogAddressIn(one) == CatalogAddressIn(other);
+  if (CatalogTypeIn(one) == "glue" || CatalogTypeIn(other) == "glue")
+    return CatalogTypeIn(one) == CatalogTypeIn(other) && GlueAddress::In(one) == GlueAddress::In(other);
+  // All table buckets of a region share one uri.
+  const std::string bucket = Setting(one, {"warehouse"});
+  const std::string other_bucket = Setting(other, {"warehouse"});
+  if (NamesTableBucket(bucket) && NamesTableBucket(other_bucket) && bucket != other_bucket) return false;
+  return CatalogUriIn(one) == CatalogUriIn(other);
 }
 
 void RequireUsedOptions(const std::string& type, const Settings& given) {

@@ -4,11 +4,11 @@
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
+#include "lakewake/catalog/foreign/catalog_settings.h"
 #include "lakewake/catalog/foreign/configuration.h"
+#include "lakewake/catalog/foreign/s3_tables.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/store_options.h"
-#include "lakewake/catalog/foreign/catalog_settings.h"
-#include "lakewake/catalog/foreign/s3_tables.h"
 
 namespace lakewake {
 

@@ -6,10 +6,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "lakewake/base/best_effort.h"
@@ -19,18 +20,23 @@
 #include "lakewake/catalog/foreign/glue_client.h"
 #include "lakewake/catalog/foreign/glue_table.h"
 #include "lakewake/catalog/foreign/metadata_pointers.h"
+#include "lakewake/formats/delta/delta_table.h"
 #include "lakewake/formats/iceberg/glue_messages.h"
 #include "lakewake/formats/iceberg/rest_messages.h"
+#include "lakewake/storage/paths.h"
 #include "lakewake/storage/uncommitted_files.h"
 
 namespace lakewake {
 namespace {
 
+constexpr size_t kMostKeptDeltaTables = 32;
+
 // Glue would fold capitals to lower case, and Iceberg's own client refuses all other characters.
 void RequireGlueName(const std::string& name) {
   if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos)
     throw UnsupportedError(fmt::format(
-        "Cannot create '{}' in Glue, whose names have one level. Use lower-case letters, digits and underscores.", name));
+        "Cannot create '{}' in Glue, whose names have one level. Use lower-case letters, digits and underscores.",
+        name));
 }
 
 // A table's record, and the members of a request that name the table.
@@ -136,7 +142,8 @@ class GlueCatalog : public ForeignCatalog {
     if (table.is_null()) return;
     const std::string pointer = RequireWritable(name, table);
     const auto look = [&] {
-      return pointers_.IsSameTable(GluePointerIn(Find(name).table), pointer) ? GlueSighting::kNotYet : GlueSighting::kDone;
+      return pointers_.IsSameTable(GluePointerIn(Find(name).table), pointer) ? GlueSighting::kNotYet
+                                                                             : GlueSighting::kDone;
     };
     // A resource link is dropped itself, and its target stays.
     if (!client_.Change("DeleteTable", PlaceOf(name), "the drop of " + name.Text(), look)) ThrowBusy(name.Text());
@@ -144,7 +151,8 @@ class GlueCatalog : public ForeignCatalog {
 
   bool OwnsFilesIn(const std::string& schema) override {
     const Json database = FindDatabase(schema).value_or(Json::object());
-    const std::string catalog_ids = client_.address().id + TextMember(MemberOrEmpty(database, "TargetDatabase"), "CatalogId");
+    const std::string catalog_ids =
+        client_.address().id + TextMember(MemberOrEmpty(database, "TargetDatabase"), "CatalogId");
     return catalog_ids.find(":s3tablescatalog/") != std::string::npos ||
            TextMember(MemberOrEmpty(database, "FederatedDatabase"), "ConnectionType") == "aws:s3tables";
   }
@@ -152,7 +160,7 @@ class GlueCatalog : public ForeignCatalog {
   bool Commit(const ForeignName& name, const Table& base, const PreparedCommit& commit,
               UncommittedFiles& uncommitted) override {
     // The file is written first, so that little time passes between the reading of the record and its update.
-    if (base.format() == "iceberg") uncommitted.Put(commit.path, commit.bytes);
+    uncommitted.Put(commit.path, commit.bytes);
     const GlueRecord record = Find(name);
     if (record.table.is_null()) return false;
     const std::string pointer = RequireWritable(name, record.table);
@@ -186,7 +194,9 @@ class GlueCatalog : public ForeignCatalog {
   }
 
   // The record is null if there is no such table.
-  GlueRecord RecordAt(const Json& place) const { return {place, client_.Get("GetTable", place, "Table").value_or(Json())}; }
+  GlueRecord RecordAt(const Json& place) const {
+    return {place, client_.Get("GetTable", place, "Table").value_or(Json())};
+  }
 
   GlueRecord Find(const ForeignName& name) const {
     if (name.Text() != Lowercase(name.Text())) return {};
@@ -219,12 +229,17 @@ class GlueCatalog : public ForeignCatalog {
     return RequirePointer(name, table);
   }
 
-  TablePtr OpenDelta(const ForeignName& name, const Json& table) const {
+  TablePtr OpenDelta(const ForeignName& name, const Json& table) {
     const std::string folder = GlueDeltaFolderIn(table);
-    TablePtr opened = folder.empty() ? nullptr : OpenTable(folder, pointers_.StorageOf(folder));
-    if (opened && opened->format() == "delta") return opened;
-    throw Error(fmt::format("Glue lists {} as a Delta table, but names no folder that holds one. Mend its location.",
-                            FullName(name)));
+    if (folder.empty())
+      throw Error(fmt::format("Glue lists {} as a Delta table, but names no folder for it. Mend its location.",
+                              FullName(name)));
+    const delta::AttachedTable attached{
+        .name = FullName(name), .location = NormalizeLocation(folder), .storage = pointers_.StorageOf(folder)};
+    if (delta_tables_.size() > kMostKeptDeltaTables) delta_tables_.clear();
+    TablePtr& kept = delta_tables_[{attached.name, attached.location}];
+    kept = delta::OpenAttached(attached, kept);
+    return kept;
   }
 
   // What the table at `pointer` shows of the commit that was to turn `base` into `next`.
@@ -238,12 +253,15 @@ class GlueCatalog : public ForeignCatalog {
   }
 
   [[noreturn]] void ThrowBusy(const std::string& object) const {
-    throw ConflictError(fmt::format("Another writer is changing {}.{}. Nothing was changed: try again.", name_, object));
+    throw ConflictError(
+        fmt::format("Another writer is changing {}.{}. Nothing was changed: try again.", name_, object));
   }
 
   std::string name_;
   GlueClient client_;
   MetadataPointers pointers_;
+  // By name and folder. They are kept so that a later statement reads only the new commits.
+  std::map<std::pair<std::string, std::string>, TablePtr> delta_tables_;
 };
 
 }  // namespace

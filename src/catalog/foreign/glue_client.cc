@@ -33,7 +33,7 @@ constexpr auto kGlueLoginCodes = std::to_array<std::string_view>(
 
 constexpr auto kGlueSettings = std::to_array<std::string_view>(
     {"glue.id", "glue.region", "glue.endpoint", "glue.access-key-id", "glue.secret-access-key", "glue.session-token",
-     "glue.profile-name"});
+     "glue.profile-name", "glue.role-arn", "glue.role-session-name"});
 
 // Empty if a gateway sent a page of its own.
 Json GlueErrorBody(const HttpResponse& response) {
@@ -62,7 +62,8 @@ bool IsTransientInGlue(const HttpResponse& response) {
 
 // Says why a setting cannot be honoured, or nothing.
 std::string_view FlawInGlueSetting(const std::string& name, const std::string& value) {
-  if (name == "lock-impl" || name.starts_with("lock.")) return "lakewake commits by Glue's own version check. Remove it.";
+  if (name == "lock-impl" || name.starts_with("lock."))
+    return "lakewake commits by Glue's own version check. Remove it.";
   if (!name.starts_with("glue.") || std::ranges::count(kGlueSettings, name) > 0) return "";
   if (name == "glue.skip-archive") return value == "true" || value == "false" ? "" : "Set it to true or false.";
   if (name == "glue.max-retries") return ParseInteger(value).value_or(-1) >= 0 ? "" : "Set it to a whole number.";
@@ -87,7 +88,8 @@ void RequireHonouredGlueSettings(const Settings& settings) {
 
 GlueAddress GlueAddress::In(const Settings& settings) {
   std::string region = Setting(settings, {"glue.region", "client.region"});
-  if (region.empty()) region = AwsRegion({});
+  if (region.empty())
+    region = AwsRegion({{"client.profile-name", Setting(settings, {"glue.profile-name", "client.profile-name"})}});
   return {Setting(settings, {"glue.id"}), region, AwsEndpointOf("glue", region, settings)};
 }
 
@@ -110,7 +112,8 @@ std::optional<Json> GlueClient::Get(const std::string& action, const Json& reque
   if (GlueErrorCode(response) == kGlueNotFound) return std::nullopt;
   const Json reply = Read(response);
   if (const Json* found = FindMember(reply, result)) return std::make_optional<Json>(*found);
-  throw ServiceError(fmt::format("The reply of the catalog '{}' to {} has no {}. Check its address.", name_, action, result));
+  throw ServiceError(
+      fmt::format("The reply of the catalog '{}' to {} has no {}. Check its address.", name_, action, result));
 }
 
 void GlueClient::ForEach(const std::string& action, Json request, const char* list, bool may_be_forbidden,
@@ -147,7 +150,8 @@ bool GlueClient::Change(const std::string& action, const Json& request, const st
     if (seen == GlueSighting::kDone) return true;
     if (seen == GlueSighting::kNever || !response.may_have_acted) return false;
     if (seen == GlueSighting::kUnclear || !may_repeat)
-      throw UnknownOutcomeError(fmt::format("The catalog '{}' did not confirm {} ({}).", name_, change, Explain(response)));
+      throw UnknownOutcomeError(
+          fmt::format("The catalog '{}' did not confirm {} ({}).", name_, change, Explain(response)));
   }
 }
 
@@ -183,8 +187,8 @@ bool GlueClient::WaitToRetry(Retries& retries, int64_t& used) const {
 Json GlueClient::Read(const HttpResponse& response) const {
   const std::string catalog = fmt::format("catalog '{}' at {}", name_, address_.endpoint);
   if (IsTransientInGlue(response))
-    throw ServiceError(
-        fmt::format("Cannot reach the {} ({}). Check its region and address, or try later.", catalog, Explain(response)));
+    throw ServiceError(fmt::format("Cannot reach the {} ({}). Check its region and address, or try later.", catalog,
+                                   Explain(response)));
   if (response.status == 401 || response.status == 403 || HasGlueCode(response, kGlueLoginCodes))
     throw ServiceError(
         fmt::format("The {} refused the credentials ({}). Check them, and what IAM and Lake Formation allow them.",

@@ -20,6 +20,7 @@ struct GlueAddress {
 
   // The environment fills in what the settings leave out. Throws UsageError.
   static GlueAddress In(const Settings& settings);
+  bool operator==(const GlueAddress&) const = default;
 };
 
 // What a look at the catalog shows of a change that got no clear answer.

@@ -27,7 +27,9 @@ std::string GluePointerIn(const Json& record) {
 
 bool IsDeltaInGlue(const Json& record) {
   // Athena and crawlers write the first of these, and Spark the second.
-  const auto says_delta = [&record](const char* name) { return EqualsIgnoringCase(GlueParameter(record, name), "delta"); };
+  const auto says_delta = [&record](const char* name) {
+    return EqualsIgnoringCase(GlueParameter(record, name), "delta");
+  };
   return GluePointerIn(record).empty() && (says_delta("table_type") || says_delta("spark.sql.sources.provider"));
 }
 

@@ -14,11 +14,11 @@
 #include "lakewake/catalog/foreign/foreign_catalog.h"
 #include "lakewake/catalog/foreign/rest_client.h"
 #include "lakewake/catalog/foreign/rest_namespaces.h"
+#include "lakewake/catalog/foreign/s3_tables.h"
 #include "lakewake/catalog/foreign/vended_storage.h"
 #include "lakewake/formats/iceberg/rest_messages.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/uncommitted_files.h"
-#include "lakewake/catalog/foreign/s3_tables.h"
 
 namespace lakewake {
 namespace {

@@ -7,8 +7,8 @@
 #include "lakewake/base/best_effort.h"
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
-#include "lakewake/storage/paths.h"
 #include "lakewake/catalog/foreign/s3_tables.h"
+#include "lakewake/storage/paths.h"
 
 namespace lakewake {
 namespace {

@@ -25,7 +25,8 @@ Settings S3TablesRestSettings(Settings settings) {
         "'{}' is not the ARN of a table bucket. Write it like arn:aws:s3tables:REGION:ACCOUNT:bucket/NAME.", arn));
   const std::string& region = parts[3];
   if (parts[1] != AwsPartitionOf(region))
-    throw UsageError(fmt::format("The region of '{}' is in the partition {}. Check the ARN.", arn, AwsPartitionOf(region)));
+    throw UsageError(
+        fmt::format("The region of '{}' is in the partition {}. Check the ARN.", arn, AwsPartitionOf(region)));
   settings["uri"] = AwsEndpointOf("s3tables", region, settings) + "/iceberg";
   settings["sigv4"] = "true";
   settings["signing-name"] = "s3tables";

@@ -84,7 +84,8 @@ class SqlCatalog : public ForeignCatalog {
   TablePtr Load(const ForeignName& name) override { return pointers_.Open(PointerOf(name)); }
 
   StagedTable Stage(const ForeignName& name, const std::string& location, const TableDefinition& definition) override {
-    return pointers_.Stage(location.empty() ? pointers_.ChooseFolder(name, FolderOf(name.schema)) : location, definition);
+    return pointers_.Stage(location.empty() ? pointers_.ChooseFolder(name, FolderOf(name.schema)) : location,
+                           definition);
   }
 
   bool Create(const ForeignName& name, const PreparedCommit& first, UncommittedFiles& uncommitted) override {
@@ -175,8 +176,11 @@ class SqlCatalog : public ForeignCatalog {
   }
 
   std::string FolderOf(const std::string& schema) const {
-    return Join(Column("SELECT property_value FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = ? AND "
-        "property_key = 'location'", {catalog_, schema}), "");
+    return Join(
+        Column("SELECT property_value FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = ? AND "
+               "property_key = 'location'",
+               {catalog_, schema}),
+        "");
   }
 
   std::unique_ptr<Database> database_;

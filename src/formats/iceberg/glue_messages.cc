@@ -23,10 +23,8 @@ constexpr const char* kGlueFieldId = "iceberg.field.id";
 
 std::string HiveTypeOf(const Json& type) {
   if (type.is_string()) {
-    static const std::map<std::string, std::string> renamed = {{"long", "bigint"},
-                                                               {"time", "string"},
-                                                               {"uuid", "string"},
-                                                               {"timestamptz", "timestamp"}};
+    static const std::map<std::string, std::string> renamed = {
+        {"long", "bigint"}, {"time", "string"}, {"uuid", "string"}, {"timestamptz", "timestamp"}};
     std::string name = type;
     std::erase(name, ' ');
     if (name.starts_with("fixed[")) return "binary";

@@ -15,10 +15,10 @@
 
 #include "lakewake/base/text.h"
 #include "lakewake/catalog/foreign/configuration.h"
+#include "lakewake/catalog/foreign/s3_tables.h"
 #include "lakewake/sql/statements/parsers.h"
 #include "lakewake/sql/syntax/sql_error.h"
 #include "lakewake/storage/paths.h"
-#include "lakewake/catalog/foreign/s3_tables.h"
 
 namespace lakewake::sql {
 namespace {
@@ -81,7 +81,8 @@ void AddAttachSource(const std::string& source, Settings& given) {
   } else if (source.find(':') == std::string::npos) {
     given["configuration"] = source;
   } else if (type == "glue") {
-    throw StatementError("A Glue catalog is attached by its id, such as '123456789012', or by '' for your own account.");
+    throw StatementError(
+        "A Glue catalog is attached by its id, such as '123456789012', or by '' for your own account.");
   } else {
     given["uri"] = WithAbsolutePath(source);
     given.emplace("type", CatalogTypeOf(source));
@@ -97,8 +98,8 @@ bool AttachesIcebergCatalog(TokenCursor cursor) {
     const std::string type = Lowercase(cursor.Peek().Unquoted());
     return type.starts_with("iceberg") || type == "glue" || type == "unity" || type == "s3_tables";
   }
-  return source.kind == Token::Kind::kParameter || !CatalogTypeOf(source.Unquoted()).empty() || NamesTableBucket(source.Unquoted()) ||
-         source.Unquoted().find_first_of(":./") == std::string::npos;
+  return source.kind == Token::Kind::kParameter || !CatalogTypeOf(source.Unquoted()).empty() ||
+         NamesTableBucket(source.Unquoted()) || source.Unquoted().find_first_of(":./") == std::string::npos;
 }
 
 class AttachCatalog final : public DefinitionStatement {

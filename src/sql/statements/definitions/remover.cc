@@ -46,7 +46,8 @@ void Remover::Remove(const CatalogEntry& entry) {
   RequireNoLoadHistory(*executor_.catalog().State(), entry);
   removed_.push_back(entry);
   if (entry.is_table()) {
-    if (purges_ && !entry.is_owned())
+    if (purges_ && !entry.is_owned() &&
+        !(entry.is_attached() && executor_.catalog().State()->attached->CatalogOwnsFilesOf(entry)))
       throw StatementError(fmt::format("The files of {} are not this warehouse's to remove: it is {}. Leave out PURGE.",
                                        entry.name, entry.is_attached() ? "in an attached catalog" : "only registered"));
     RemoveTable(entry);
@@ -64,7 +65,7 @@ void Remover::RemoveTable(const CatalogEntry& table) {
     if (const CatalogEntry* side = state->FindById(id)) sides.push_back(*side);
   }
   if (table.is_attached()) {
-    if (!purges_ && state->attached->CatalogOf(table.parent.database).OwnsFilesIn(table.parent.schema))
+    if (!purges_ && state->attached->CatalogOwnsFilesOf(table))
       throw StatementError(fmt::format(
           "{} is in S3 Tables, which deletes a table's files when it is dropped. To drop it for good, add PURGE.",
           table.name));

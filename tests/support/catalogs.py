@@ -1,0 +1,218 @@
+"""The catalogs that tests/services/test_catalog*.py run against, each with another engine as the rival writer.
+
+To add one, write a function that yields a `Catalog`, and list it in `READABLE`, or in `WRITABLE` if lakewake commits.
+"""
+
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import pyarrow as pa
+from deltalake import DeltaTable, write_deltalake
+from pyiceberg.catalog.glue import GlueCatalog
+from pyiceberg.catalog.rest import RestCatalog
+from pyiceberg.catalog.sql import SqlCatalog
+
+from . import servers
+from .aws_fronts import GlueFront, S3TablesFront, glue_action, glue_error, without_listing
+from .proxy import Proxy, Reply
+
+ACCOUNT = "123456789012"
+
+
+def ids(*values):
+    return pa.table({"id": pa.array(values, pa.int32())})
+
+
+class Writer(Protocol):
+    """Another engine, at work in one schema. Its tables have one column, `id INT`."""
+
+    def create(self, table: str) -> None: ...
+    def append(self, table: str, *values: int) -> None: ...
+    def delete(self, table: str, value: int) -> None: ...
+    def drop(self, table: str) -> None: ...
+
+
+@dataclass
+class Catalog:
+    attach: str  # The statement that attaches it as `lake`.
+    schema: str  # It exists, and is empty.
+    writer: Writer
+    configuration: dict  # Its entry in .pyiceberg.yaml.
+    lacks: set[str] = field(default_factory=set)  # Of "rename", "staging", "vacuum", "any names" and "plain drop".
+    proxy: Proxy | None = None  # All of lakewake's requests to the catalog pass it.
+    is_commit: Callable = lambda request: request.method == "POST" and "/tables/" in request.path
+    throttled: Reply = field(default_factory=lambda: Reply(429))
+
+    def name(self, table):
+        return f"lake.{self.schema}.{table}"
+
+
+class IcebergWriter:
+    """PyIceberg, which is also the independent reader of what lakewake writes."""
+
+    def __init__(self, catalog, schema):
+        self.catalog, self.schema = catalog, schema
+        catalog.create_namespace(schema)
+
+    def load(self, table):
+        return self.catalog.load_table((self.schema, table))
+
+    def tables(self):
+        return sorted(name[-1] for name in self.catalog.list_tables(self.schema))
+
+    def scan(self, table):
+        return sorted(self.load(table).scan().to_arrow()["id"].to_pylist())
+
+    def create(self, table):
+        self.catalog.create_table((self.schema, table), ids().schema)
+
+    def append(self, table, *values):
+        self.load(table).append(ids(*values))
+
+    def delete(self, table, value):
+        self.load(table).delete(f"id = {value}")
+
+    def drop(self, table):
+        self.catalog.drop_table((self.schema, table))
+
+
+class GlueDeltaWriter:
+    """delta-rs writes the tables, which are registered in Glue as Spark registers them."""
+
+    def __init__(self, glue, schema, s3):
+        self.glue, self.schema, self.root = glue, schema, s3.root
+        self.options = {"AWS_ENDPOINT_URL": s3.url, "AWS_ALLOW_HTTP": "true"}
+        glue.create_database(DatabaseInput={"Name": schema})
+
+    def create(self, table):
+        write_deltalake(f"{self.root}/{table}", ids(), storage_options=self.options)
+        descriptor = {
+            "Location": f"{self.root}/elsewhere/{table}-__PLACEHOLDER__",
+            "SerdeInfo": {"Parameters": {"path": f"{self.root}/{table}".replace("s3:", "s3a:")}},
+        }
+        record = {"Name": table, "Parameters": {"spark.sql.sources.provider": "DELTA"}, "StorageDescriptor": descriptor}
+        self.glue.create_table(DatabaseName=self.schema, TableInput=record)
+
+    def append(self, table, *values):
+        write_deltalake(f"{self.root}/{table}", ids(*values), mode="append", storage_options=self.options)
+
+    def delete(self, table, value):
+        DeltaTable(f"{self.root}/{table}", storage_options=self.options).delete(f"id = {value}")
+
+    def drop(self, table):
+        self.glue.delete_table(DatabaseName=self.schema, Name=table)
+
+
+def direct_storage(request):
+    """PyIceberg's way to S3, which passes no proxy. Without a region it would ask Amazon where the bucket is."""
+    port = request.getfixturevalue("moto_port")
+    return {"s3.endpoint": f"http://127.0.0.1:{port}", "s3.region": servers.OFFLINE["AWS_REGION"]}
+
+
+def rest_writer(request, schema):
+    port = request.getfixturevalue("rest_port")
+    return IcebergWriter(RestCatalog("other", uri=f"http://127.0.0.1:{port}", **direct_storage(request)), schema)
+
+
+def iceberg_rest(request, s3, schema):
+    proxy = request.getfixturevalue("rest")
+    attach = f"ATTACH '{proxy.url}' AS lake (TYPE iceberg_rest)"
+    yield Catalog(attach, schema, rest_writer(request, schema), {"uri": proxy.url}, proxy=proxy)
+
+
+def in_database(request, s3, schema, uri):
+    settings = {"uri": uri, "warehouse": s3.root}
+    writer = IcebergWriter(SqlCatalog("default", **settings, **direct_storage(request)), schema)
+    yield Catalog(f"ATTACH '{uri}' AS lake (WAREHOUSE '{s3.root}')", schema, writer, settings)
+
+
+def sqlite(request, s3, schema):
+    yield from in_database(request, s3, schema, f"sqlite:///{request.getfixturevalue('tmp_path')}/theirs.db")
+
+
+def postgres(request, s3, schema):
+    uri = request.getfixturevalue("database").replace("postgresql", "postgresql+psycopg2")
+    yield from in_database(request, s3, schema, uri)
+
+
+def s3_tables(request, s3, schema):
+    without_listing(s3)
+    with S3TablesFront(request.getfixturevalue("rest_port")) as front:
+        attach = f"ATTACH '{front.ARN}' AS lake (S3TABLES_ENDPOINT '{front.url}')"
+        settings = {"uri": f"{front.url}/iceberg", "warehouse": front.ARN, "rest.sigv4-enabled": "true"}
+        settings |= {"rest.signing-name": "s3tables", "rest.signing-region": front.REGION}
+        lacks = {"staging", "vacuum", "any names", "plain drop"}
+        yield Catalog(attach, schema, rest_writer(request, schema), settings, lacks, front)
+
+
+def is_glue_commit(request):
+    return glue_action(request) in ("UpdateTable", "CreateTable")
+
+
+def in_glue(request, s3, schema, writer):
+    with GlueFront(request.getfixturevalue("moto_port")) as front:
+        attach = f"ATTACH '{ACCOUNT}' AS lake (TYPE glue, GLUE_ENDPOINT '{front.url}', WAREHOUSE '{s3.root}')"
+        settings = {"type": "glue", "glue.id": ACCOUNT, "glue.endpoint": front.url}
+        lacks, throttled = {"rename", "any names"}, glue_error("ThrottlingException")
+        yield Catalog(attach, schema, writer, settings, lacks, front, is_glue_commit, throttled)
+
+
+def glue(request, s3, schema):
+    client = servers.aws_client("glue", request.getfixturevalue("moto_port"))
+    catalog = GlueCatalog("other", client, warehouse=s3.root, **direct_storage(request))
+    yield from in_glue(request, s3, schema, IcebergWriter(catalog, schema))
+
+
+def glue_delta(request, s3, schema):
+    client = servers.aws_client("glue", request.getfixturevalue("moto_port"))
+    yield from in_glue(request, s3, schema, GlueDeltaWriter(client, schema, s3))
+
+
+WRITABLE = {"rest": iceberg_rest, "sqlite": sqlite, "postgres": postgres, "glue": glue, "s3_tables": s3_tables}
+READABLE = WRITABLE | {"glue_delta": glue_delta}
+OVER_HTTP = ["rest", "glue", "s3_tables"]
+
+
+@contextmanager
+def opened(kind, request):
+    """A catalog in whose schema the other engine has made the empty table `t`. `request` is pytest's."""
+    s3 = request.getfixturevalue("s3")
+    with contextmanager(READABLE[kind])(request, s3, f"n{s3.prefix}") as catalog:
+        catalog.writer.create("t")
+        yield catalog
+
+
+def configure(folder, name, settings, monkeypatch):
+    """Writes a .pyiceberg.yaml with one catalog, in the plain style that PyIceberg can read too."""
+    lines = "".join(f"    {key}: '{value}'\n" for key, value in settings.items())
+    (folder / ".pyiceberg.yaml").write_text(f"catalog:\n  {name}:\n{lines}")
+    monkeypatch.setenv("PYICEBERG_HOME", str(folder))
+
+
+def interfere(proxy, is_target, meanwhile, acts=True, status=503):
+    """The first such request gets `status`, whether or not it `acts`. Before that answer, `meanwhile` runs."""
+
+    def hook(request):
+        if not is_target(request):
+            return proxy.forward(request)
+        proxy.hook = None
+        if acts:
+            proxy.forward(request)
+        meanwhile()
+        return status and Reply(status)
+
+    proxy.hook = hook
+
+
+def before(proxy, is_target, meanwhile):
+    """Runs `meanwhile` just before the first such request reaches the server."""
+
+    def hook(request):
+        if is_target(request):
+            proxy.hook = None
+            meanwhile()
+        return proxy.forward(request)
+
+    proxy.hook = hook
