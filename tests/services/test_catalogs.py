@@ -117,7 +117,7 @@ def test_a_schema_is_made_and_dropped(con, writable):
 def test_a_pinned_stream_fills_an_attached_table_once(con, rival, writable):
     con.execute(f"CREATE STREAM s ON TABLE {writable.name('t')} KEY (id) PIN = TRUE")
     writable.writer.append("t", 1, 2)
-    rival.execute(f"CREATE TABLE {writable.name('log')} AS SELECT id FROM s")
+    rival.execute(f"{writable.attach}; CREATE TABLE {writable.name('log')} AS SELECT id FROM s")
     writable.writer.append("t", 3)
     for consumer in (con, rival):
         consumer.execute(f"INSERT INTO {writable.name('log')} SELECT id FROM s")

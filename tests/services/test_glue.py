@@ -57,8 +57,8 @@ def test_a_commit_keeps_what_others_noted(con, lake, glue):
 def test_the_columns_are_those_that_pyiceberg_writes(con, lake, glue):
     con.execute(f"""
         USE lake.{lake.schema};
-        CREATE TABLE u (id BIGINT NOT NULL, gone INT, a DECIMAL(9, 2), b TIMESTAMPTZ, c TIMESTAMP, d TIME, e UUID, f BLOB,
-                        g STRUCT(x INT[], y MAP(TEXT, DOUBLE)), h BOOLEAN, i DATE, j FLOAT);
+        CREATE TABLE u (id BIGINT NOT NULL, gone INT, a DECIMAL(9, 2), b TIMESTAMPTZ, c TIMESTAMP, d TIME, e UUID,
+                        f BLOB, g STRUCT(x INT[], y MAP(TEXT, DOUBLE)), h BOOLEAN, i DATE, j FLOAT);
         ALTER TABLE u DROP COLUMN gone; ALTER TABLE u RENAME COLUMN a TO price; COMMENT ON COLUMN u.id IS 'The key'
     """)
     ours = record(glue, lake, "u")["StorageDescriptor"]
