@@ -45,6 +45,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/AwsAuth.cmake)
 include(cmake/CompileTime.cmake)
 
 # Headers are included as "lakewake/LAYER/NAME.h", here as after installation.
@@ -94,7 +95,8 @@ target_include_directories(lakewake_base PUBLIC $<BUILD_INTERFACE:${PROJECT_BINA
 # Highway has these files include themselves, once for each instruction set.
 set_source_files_properties(src/base/kernels.cc src/base/hash_kernels.cc src/diff/match_buckets.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-add_layer(storage lakewake_base ${CURL_LIBRARY} ${CMAKE_DL_LIBS})
+add_layer(storage lakewake_base lakewake_aws nlohmann_json::nlohmann_json ${CURL_LIBRARY} ${PUGIXML_LIBRARY}
+          ${CMAKE_DL_LIBS})
 add_layer(files lakewake_storage lakewake_roaring nlohmann_json::nlohmann_json
           ${DEFLATE_LIBRARY} ${ZSTD_LIBRARY})
 add_layer(formats lakewake_files nlohmann_json::nlohmann_json)
@@ -140,7 +142,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/lakewake)
 include(CMakePackageConfigHelpers)
 configure_file(cmake/lakewake-config.cmake.in lakewake-config.cmake @ONLY)
 write_basic_package_version_file(lakewake-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(TARGETS lakewake_core lakewake_roaring ${core_libraries} EXPORT lakewake-targets)
+install(TARGETS lakewake_core lakewake_aws lakewake_roaring ${core_libraries} EXPORT lakewake-targets)
 install(EXPORT lakewake-targets NAMESPACE lakewake:: DESTINATION ${package_folder})
 install(FILES cmake/ImportArrow.cmake ${PROJECT_BINARY_DIR}/lakewake-config.cmake
               ${PROJECT_BINARY_DIR}/lakewake-config-version.cmake DESTINATION ${package_folder})

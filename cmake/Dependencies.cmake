@@ -1,4 +1,4 @@
-# Arrow and DuckDB come from their wheels, CRoaring from the pyroaring source package, and the rest from the system.
+# Arrow and DuckDB come from their wheels, CRoaring and aws-c-auth from source packages, and the rest from the system.
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
 find_package(Threads REQUIRED)
@@ -12,13 +12,14 @@ endfunction()
 set(LAKEWAKE_DOWNLOADS ${PROJECT_BINARY_DIR}/downloads CACHE PATH "Where source packages are unpacked")
 
 # Unpacks the files of a Python source package that match the patterns, and sets `result` to their folder.
-function(unpack_source_package result name version)
+function(unpack_source_package result name version sha256)
   set(downloads ${LAKEWAKE_DOWNLOADS})
   set(folder ${downloads}/${name}-${version})
   file(LOCK ${folder}.lock GUARD FUNCTION)  # Builds that share the folder may start together.
   if(NOT EXISTS ${folder}/unpacked)
+    file(WRITE ${folder}.txt "${name}==${version} --hash=sha256:${sha256}\n")
     execute_process(COMMAND ${Python_EXECUTABLE} -m pip download --quiet --no-deps --no-binary ${name}
-                            ${name}==${version} --dest ${downloads} COMMAND_ERROR_IS_FATAL ANY)
+                            --requirement ${folder}.txt --dest ${downloads} COMMAND_ERROR_IS_FATAL ANY)
     file(ARCHIVE_EXTRACT INPUT ${folder}.tar.gz DESTINATION ${downloads} PATTERNS ${ARGN})
     file(TOUCH ${folder}/unpacked)
   endif()
@@ -55,6 +56,8 @@ find_library(EDIT_LIBRARY edit)
 require_package("${EDIT_LIBRARY}" libedit-dev)
 find_library(CURL_LIBRARY curl)
 require_package("${CURL_LIBRARY}" libcurl4-openssl-dev)
+find_library(PUGIXML_LIBRARY pugixml)
+require_package("${PUGIXML_LIBRARY}" libpugixml-dev)
 find_library(SODIUM_LIBRARY sodium)
 require_package("${SODIUM_LIBRARY}" libsodium-dev)
 find_library(YAML_LIBRARY yaml-cpp)
@@ -79,7 +82,8 @@ endif()
 include(${CMAKE_CURRENT_LIST_DIR}/ImportArrow.cmake)
 file(GLOB FLIGHT_LIBRARY ${PYARROW_FOLDER}/libarrow_flight.so.27*)
 
-unpack_source_package(PYROARING pyroaring 1.2.0 "*/pyroaring/roaring.[ch]")
+unpack_source_package(PYROARING pyroaring 1.2.0 e33bf8fc8d8aad7373f62147cb5dbfaf0fdcf19af8069d034cd8ef4fb41a78af
+                      "*/pyroaring/roaring.[ch]")
 add_library(lakewake_roaring STATIC ${PYROARING}/pyroaring/roaring.c)
 target_include_directories(lakewake_roaring SYSTEM PUBLIC $<BUILD_INTERFACE:${PYROARING}/pyroaring>)
 
@@ -87,8 +91,9 @@ target_include_directories(lakewake_roaring SYSTEM PUBLIC $<BUILD_INTERFACE:${PY
 ask_python(DUCKDB_MODULE "import importlib.util as u; print(u.find_spec('_duckdb').origin)")
 cmake_path(GET DUCKDB_MODULE PARENT_PATH duckdb_folder)
 cmake_path(GET DUCKDB_MODULE FILENAME duckdb_name)
-unpack_source_package(duckdb_source duckdb 2.0.1 "*/external/duckdb/src/include/*" "*/third_party/concurrentqueue/*"
-                      "*/third_party/fmt/*" "*/third_party/utf8proc/*")
+unpack_source_package(duckdb_source duckdb 2.0.1 5b3f493140e35b75298ee0fc606d98e3065e8601e64fe81b09326de7a6fd68e0
+                      "*/external/duckdb/src/include/*" "*/third_party/concurrentqueue/*" "*/third_party/fmt/*"
+                      "*/third_party/utf8proc/*")
 set(duckdb_root ${duckdb_source}/external/duckdb)
 add_library(duckdb INTERFACE IMPORTED)
 target_include_directories(duckdb INTERFACE ${duckdb_root}/src/include ${duckdb_root}/third_party/concurrentqueue

@@ -19,6 +19,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/storage/cloud/bucket.h"
 #include "lakewake/storage/cloud/remote_file.h"
+#include "lakewake/storage/cloud/upload.h"
 #include "lakewake/storage/net/aws.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/store_options.h"
@@ -33,27 +34,18 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::hours kBucketLife(1);
 constexpr size_t kMostCachedBuckets = 32;
 
-// What is left of a connection string says only where the account is.
-std::string WithoutAzureCredentials(const std::string& connection) {
-  std::vector<std::string> parts = Split(connection, ';');
-  std::erase_if(parts, [](const std::string& part) {
-    return Trim(part).starts_with("AccountKey") || Trim(part).starts_with("SharedAccessSignature");
-  });
-  return Join(parts, ";");
-}
-
 Settings WithEnvironment(Settings settings) {
   const auto fill = [&settings](const char* name, const std::string& value) {
     if (settings[name].empty()) settings[name] = value;
   };
   fill("s3.endpoint", Environment({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}));
-  fill("s3.endpoint", AwsProfileSetting("endpoint_url"));
+  fill("s3.endpoint", AwsProfileSetting("endpoint_url", Setting(settings, {"s3.profile-name", "client.profile-name"})));
   fill("s3.region", AwsRegion(settings));
   fill("gcs.service.host", Environment({"CLOUD_STORAGE_EMULATOR_ENDPOINT", "STORAGE_EMULATOR_HOST"}));
   if (Setting(settings, {"adls.connection-string"}).find("AccountName") == std::string::npos)
     fill("adls.account-name", Environment({"AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT"}));
   const std::string connection = Environment({"AZURE_STORAGE_CONNECTION_STRING"});
-  if (HasAzureCredentials(settings)) {
+  if (HasCredentialsOf("adls", settings)) {
     fill("adls.connection-string", WithoutAzureCredentials(connection));
     return settings;
   }
@@ -64,97 +56,58 @@ Settings WithEnvironment(Settings settings) {
   return settings;
 }
 
-bool IsS3Scheme(const std::string& scheme) { return scheme == "s3" || scheme == "s3a" || scheme == "s3n"; }
-bool IsGcsScheme(const std::string& scheme) { return scheme == "gs" || scheme == "gcs"; }
-
-// How the names of the settings for this path's store begin.
-std::string_view StoreOfPath(const std::string& path) {
-  const std::string scheme = Lowercase(SplitUri(path).scheme);
-  if (IsS3Scheme(scheme)) return "s3";
-  return IsGcsScheme(scheme) ? "gcs" : "adls";
-}
-
-BucketPtr OpenBucket(const std::string& path, const Settings& settings) {
+BucketPtr OpenBucket(const std::string& path, const Settings& settings, const RemoteSigner& signer) {
   const UriParts uri = SplitUri(path);
-  const std::string scheme = Lowercase(uri.scheme);
+  const std::string_view store = StoreOfPath(path);
   const std::string host(uri.host);
-  if (host.empty() || PercentEncode(host, "@") != host)
+  if (host.empty() || PercentEncode(host, store == "s3" || store == "gcs" ? "" : "@") != host)
     throw UsageError(fmt::format("'{}' names no bucket. Write it like s3://bucket/path.", path));
-  if (IsS3Scheme(scheme)) return OpenS3(host, settings);
-  if (IsGcsScheme(scheme)) return OpenGcs(host, settings);
-  if (scheme == "abfss" || scheme == "abfs") return OpenAzure(host, settings);
-  throw UnsupportedError(fmt::format(
-      "Cannot use '{}': lakewake reads local files, s3://, gs:// and abfss://, and not {}:.", path, scheme));
+  if (store == "s3") return OpenS3(host, settings, signer);
+  if (store == "gcs") return OpenGcs(host, settings);
+  if (store == "adls") return OpenAzure(host, settings);
+  throw UnsupportedError(
+      fmt::format("Cannot use '{}': lakewake reads local files, s3://, gs:// and abfss://, and not {}:.", path,
+                  Lowercase(uri.scheme)));
 }
 
-struct BucketCache {
+// A bucket remembers its region and its credentials, and may hold connections.
+class BucketCache {
+ public:
+  BucketPtr Get(const std::string& path, const Settings& settings, const RemoteSigner& signer) {
+    const UriParts uri = SplitUri(path);
+    const Key key(fmt::format("{}://{}", uri.scheme, uri.host), settings);
+    const std::lock_guard lock(mutex_);
+    if (buckets_.size() > kMostCachedBuckets) buckets_.clear();
+    auto& [bucket, opened] = buckets_[key];
+    if (!bucket || Clock::now() > opened + kBucketLife) {
+      bucket = OpenBucket(path, settings, signer);
+      opened = Clock::now();
+    }
+    return bucket;
+  }
+
+ private:
   using Key = std::pair<std::string, Settings>;
-  std::mutex mutex;
-  std::map<Key, std::pair<BucketPtr, Clock::time_point>> buckets;
+
+  std::mutex mutex_;
+  std::map<Key, std::pair<BucketPtr, Clock::time_point>> buckets_;
 };
 
-// Buckets hold connections, so all threads share them, and a forked child opens its own.
-BucketPtr SharedBucket(const std::string& path, const Settings& settings) {
-  // The cache must never be destroyed, since the SDKs are shut down before that could happen.
-  static PerProcess<BucketCache> caches;
-  auto& [mutex, cache] = caches.Get();
-  const UriParts uri = SplitUri(path);
-  const BucketCache::Key key(fmt::format("{}://{}", uri.scheme, uri.host), settings);
-  const std::lock_guard lock(mutex);
-  if (cache.size() > kMostCachedBuckets) cache.clear();
-  auto& [bucket, opened] = cache[key];
-  if (!bucket || Clock::now() > opened + kBucketLife) {
-    bucket = OpenBucket(path, settings);
-    opened = Clock::now();
-  }
-  return bucket;
-}
+}  // namespace
 
-class BucketWriter : public FileWriter {
+class StoreAccess {
  public:
-  BucketWriter(BucketPtr bucket, const std::string& path)
-      : bucket_(std::move(bucket)), upload_(bucket_->Create(path)) {}
+  StoreAccess(Settings given, RemoteSigner signer) : given_(std::move(given)), signer_(std::move(signer)) {}
 
-  void Append(std::string_view bytes) override { upload_->Append(bytes); }
-  void Close() override { upload_->Close(); }
-
- private:
-  BucketPtr bucket_;
-  std::unique_ptr<FileWriter> upload_;
-};
-
-class BucketStorage : public Storage {
- public:
-  explicit BucketStorage(Settings settings) : given_(std::move(settings)) {}
-
-  FilePtr Open(const std::string& path) override { return OpenRemoteFile(BucketOf(path), path); }
-  std::optional<FileInfo> Stat(const std::string& path) override { return BucketOf(path)->Stat(path); }
-  std::vector<FolderEntry> List(const std::string& folder) override { return BucketOf(folder)->List(folder); }
-  bool MayHavePrefix(const std::string& prefix) override { return BucketOf(prefix)->MayHavePrefix(prefix); }
-  std::unique_ptr<FileWriter> Create(const std::string& path) override {
-    return std::make_unique<BucketWriter>(BucketToWrite(path), path);
-  }
-  bool PutIfAbsent(const std::string& path, std::string_view bytes) override {
-    return BucketToWrite(path)->PutIfAbsent(path, bytes);
-  }
-  void RequirePutIfAbsent(const std::string& folder) override { BucketToWrite(folder)->RequirePutIfAbsent(folder); }
-  void Remove(const std::string& path) override { BucketOf(path)->Remove(path); }
-
-  void Replace(const std::string& path, std::string_view bytes) override {
-    const auto file = Create(path);
-    file->Append(bytes);
-    file->Close();
-  }
-
-  const Settings& settings() const {
-    return settings_.Get([this] { return WithEnvironment(given_); });
-  }
-
- private:
   BucketPtr BucketOf(const std::string& path) const {
     CheckInterrupt();
-    RequireHonouredIdentity(StoreOfPath(path), given_, path);
-    return SharedBucket(path, settings());
+    const std::string_view store = StoreOfPath(path);
+    if (store == "s3" && signer_ && UsesRemoteSigning(given_)) return signed_buckets_.Get(path, settings(), signer_);
+    RequireHonouredIdentity(store, given_, path);
+    // All threads share these, and a forked child opens its own. They are never destroyed, since Arrow's libraries are
+    // shut down before that could happen.
+    static PerProcess<BucketCache> shared;
+    return shared.Get().Get(path, settings(), nullptr);
   }
 
   // A store decrypts for any reader that may ask, so only a writer has to refuse.
@@ -163,25 +116,87 @@ class BucketStorage : public Storage {
     return BucketOf(path);
   }
 
+  const Settings& settings() const {
+    return settings_.Get([this] { return WithEnvironment(given_); });
+  }
+
+ private:
   Settings given_;
+  RemoteSigner signer_;
   Lazy<Settings> settings_;
+  mutable BucketCache signed_buckets_;  // A signer belongs to one table, so its buckets are not shared.
+};
+
+namespace {
+
+class BucketStorage : public Storage {
+ public:
+  using Route = std::function<StoreAccessPtr(const std::string& path)>;
+
+  explicit BucketStorage(Route route) : route_(std::move(route)) {}
+  explicit BucketStorage(const StoreAccessPtr& access)
+      : route_([access](const std::string& /*path*/) { return StoreAccessPtr(access); }), only_access_(access) {}
+
+  FilePtr Open(const std::string& path) override {
+    return OpenRemoteFile([route = route_, path] { return route(path)->BucketOf(path); }, path);
+  }
+  std::optional<FileInfo> Stat(const std::string& path) override { return BucketOf(path)->Stat(path); }
+  std::vector<FolderEntry> List(const std::string& folder) override { return BucketOf(folder)->List(folder); }
+  bool MayHavePrefix(const std::string& prefix) override { return BucketOf(prefix)->MayHavePrefix(prefix); }
+  std::unique_ptr<FileWriter> Create(const std::string& path) override {
+    return CreateRemoteFile([route = route_, path] { return route(path)->BucketToWrite(path); }, path);
+  }
+  bool PutIfAbsent(const std::string& path, std::string_view bytes) override {
+    return route_(path)->BucketToWrite(path)->PutIfAbsent(path, bytes);
+  }
+  void RequirePutIfAbsent(const std::string& folder) override {
+    route_(folder)->BucketToWrite(folder)->RequirePutIfAbsent(folder);
+  }
+  void Remove(const std::string& path) override { BucketOf(path)->Remove(path); }
+
+  void Replace(const std::string& path, std::string_view bytes) override {
+    const auto file = Create(path);
+    file->Append(bytes);
+    file->Close();
+  }
+
+  // Null if the settings depend on the file.
+  const StoreAccessPtr& only_access() const { return only_access_; }
+
+ private:
+  BucketPtr BucketOf(const std::string& path) const { return route_(path)->BucketOf(path); }
+
+  Route route_;
+  StoreAccessPtr only_access_;
 };
 
 }  // namespace
 
-StoragePtr ObjectStorage(Settings settings) { return std::make_shared<BucketStorage>(std::move(settings)); }
+StoreAccessPtr StoreAccessWith(Settings settings, RemoteSigner signer) {
+  return std::make_shared<StoreAccess>(std::move(settings), std::move(signer));
+}
+
+StoragePtr ObjectStorage(Settings settings) {
+  return std::make_shared<BucketStorage>(StoreAccessWith(std::move(settings), nullptr));
+}
+
+StoragePtr RoutedObjectStorage(std::function<StoreAccessPtr(const std::string& path)> route) {
+  return std::make_shared<BucketStorage>(std::move(route));
+}
 
 // A bucket's name is unique in Amazon's and Google's own clouds. At another endpoint, each tenant may have a bucket of
 // that name, so the credentials must agree too.
 bool ReachOneBucket(const Storage& a, const Storage& b, const std::string& path) {
   const auto* first = dynamic_cast<const BucketStorage*>(&a);
   const auto* second = dynamic_cast<const BucketStorage*>(&b);
-  if (first == nullptr || second == nullptr) return false;
-  const auto agree = [&](const char* name) { return first->settings().at(name) == second->settings().at(name); };
-  const auto both_lack = [&](const char* name) { return agree(name) && first->settings().at(name).empty(); };
-  const std::string scheme = Lowercase(SplitUri(path).scheme);
-  if (IsS3Scheme(scheme) && both_lack("s3.endpoint") && agree("s3.region")) return true;
-  return (IsGcsScheme(scheme) && both_lack("gcs.service.host")) || first->settings() == second->settings();
+  if (first == nullptr || second == nullptr || !first->only_access() || !second->only_access()) return false;
+  const Settings& one = first->only_access()->settings();
+  const Settings& other = second->only_access()->settings();
+  const auto agree = [&](const char* name) { return one.at(name) == other.at(name); };
+  const auto both_lack = [&](const char* name) { return agree(name) && one.at(name).empty(); };
+  const std::string_view store = StoreOfPath(path);
+  if (store == "s3" && both_lack("s3.endpoint") && agree("s3.region")) return true;
+  return (store == "gcs" && both_lack("gcs.service.host")) || one == other;
 }
 
 }  // namespace lakewake

@@ -5,9 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <vector>
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
+#include "lakewake/storage/cloud/s3_protection.h"
+#include "lakewake/storage/net/aws.h"
+#include "lakewake/storage/paths.h"
 
 namespace lakewake {
 namespace {
@@ -23,8 +27,12 @@ constexpr auto kStoreOptions = OptionNames("s3.*", "client.*", "adls.*", "gcs.*"
 constexpr auto kHonouredOptions = OptionNames(
     "s3.endpoint", "s3.region", "s3.access-key-id", "s3.secret-access-key", "s3.session-token", "client.region",
     "client.access-key-id", "client.secret-access-key", "client.session-token", "adls.account-name", "adls.account-key",
-    "adls.sas-token", "adls.sas-token.*", "adls.connection-string", "gcs.oauth2.token", "gcs.service.host");
-constexpr auto kHonouredFlags = OptionNames("s3.anonymous", "adls.anon");
+    "adls.sas-token", "adls.sas-token.*", "adls.connection-string", "gcs.oauth2.token", "gcs.service.host",
+    "s3.profile-name", "s3.role-arn", "s3.role-session-name", "client.profile-name", "client.role-arn",
+    "client.role-session-name", "s3.sse.type", "s3.sse.key", "s3.sse.md5", "s3.server-side-encryption",
+    "s3.sse-kms-key-id", "s3.acl", "s3.signer.uri", "s3.signer.endpoint");
+constexpr auto kHonouredFlags =
+    OptionNames("s3.anonymous", "s3.force-virtual-addressing", "s3.remote-signing-enabled", "adls.anon", "gcs.no-auth");
 
 // These change neither who asks, nor where, nor what is stored. A file that is shared with PyIceberg often has them.
 constexpr auto kTuningOptions = OptionNames(
@@ -32,20 +40,28 @@ constexpr auto kTuningOptions = OptionNames(
     "gcs.oauth2.token-expires-at", "gcs.project-id", "gcs.default-bucket-location", "gcs.cache-timeout");
 
 // When switched off, these ask for what lakewake does anyway.
-constexpr auto kFlagsThatMayBeOff = OptionNames("s3.force-virtual-addressing", "s3.remote-signing-enabled",
-                                                "gcs.requester-pays", "gcs.version-aware", "gcs.no-auth");
+constexpr auto kFlagsThatMayBeOff = OptionNames("gcs.requester-pays", "gcs.version-aware");
 
-constexpr auto kRoleOptions =
-    OptionNames("s3.role-arn", "client.role-arn", "client.assume-role.arn", "gcs.impersonate.service-account");
+// The settings that say who asks. An Azure connection string may say so too.
+constexpr auto kCredentialOptions =
+    OptionNames("s3.access-key-id", "s3.profile-name", "s3.role-arn", "s3.anonymous", "client.access-key-id",
+                "client.profile-name", "client.role-arn", "gcs.oauth2.token", "gcs.no-auth", "adls.account-key",
+                "adls.auth.shared-key.account.key", "adls.sas-token", "adls.sas-token.*", "adls.anon");
+constexpr auto kCredentialDetails =
+    OptionNames("s3.secret-access-key", "s3.session-token*", "s3.role-*", "client.secret-access-key",
+                "client.session-token", "client.role-*", "gcs.oauth2.token-*", "adls.sas-token-*", "adls.tenant-id");
 
-// Ways to come by credentials, which do not matter once there are some.
-constexpr auto kCredentialSources =
-    OptionNames("s3.signer", "s3.remote-signing-enabled", "s3.profile-name", "client.profile-name",
-                "client.credentials-provider", "adls.token", "adls.credential", "adls.client-id", "adls.client-secret",
-                "adls.token-credential-provider", "gcs.credentials*", "gcs.no-auth");
+constexpr auto kSignerOptions = OptionNames("s3.signer", "s3.remote-signing-enabled");
+constexpr std::string_view kRestSigner = "S3V4RestSigner";
+
+// Other ways to come by credentials, which do not matter once there are some.
+constexpr auto kRefusedSources =
+    OptionNames("client.credentials-provider", "adls.token", "adls.credential", "adls.client-id", "adls.client-secret",
+                "adls.token-credential-provider", "gcs.credentials*");
+constexpr auto kRefusedRoles = OptionNames("client.assume-role.arn", "gcs.impersonate.service-account");
 
 constexpr auto kProtectionOptions =
-    OptionNames("s3.sse.*", "s3.sse-*", "s3.server-side-encryption", "s3.acl", "gcs.encryption-key", "gcs.kms-key*");
+    OptionNames("s3.sse.*", "s3.sse-*", "s3.server-side-encryption", "gcs.encryption-key", "gcs.kms-key*");
 
 bool IsAmongOptions(std::span<const std::string_view> names, std::string_view name) {
   return std::ranges::any_of(names, [name](std::string_view one) {
@@ -61,87 +77,143 @@ bool MeansOff(const std::string& value) {
   return IsAmongOptions(OptionNames("", "false", "f", "no", "n", "off", "0", "none"), Lowercase(value));
 }
 
-bool CanHonourOption(const std::string& name, const std::string& value, const Settings& given) {
+bool CanHonourOption(const std::string& name, const std::string& value) {
   if (value.empty() || IsAmongOptions(kHonouredOptions, name) || IsAmongOptions(kTuningOptions, name)) return true;
   if (IsAmongOptions(kHonouredFlags, name)) return MeansOn(value) || MeansOff(value);
   // The engines' own readers of files do what lakewake's does. Another class may do anything.
   if (name == "py-io-impl") return value.starts_with("pyiceberg.io.");
   if (name == "io-impl") return value.starts_with("org.apache.iceberg.");
+  if (name == "s3.signer") return value == kRestSigner;
   if (name == "ssl.cabundle") return MeansOn(value);
-  // Amazon's own buckets are addressed by their host anyway.
-  if (name == "s3.force-virtual-addressing" && Setting(given, {"s3.endpoint"}).empty() &&
-      Environment({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}).empty())
-    return true;
   return (IsAmongOptions(kFlagsThatMayBeOff, name) || IsAmongOptions(kProtectionOptions, name)) && MeansOff(value);
 }
 
 std::string_view RemedyForOption(std::string_view name) {
   if (IsAmongOptions(kProtectionOptions, name)) return "Make it the bucket's default, and remove the option.";
-  if (IsAmongOptions(
-          OptionNames("s3.role-*", "client.role-*", "client.assume-role.*", "s3.profile-name", "client.profile-name"),
-          name))
-    return "Remove it, and name a profile in AWS_PROFILE or give the role's keys.";
+  if (name.starts_with("client.assume-role.")) return "Remove it, and name the role in 'client.role-arn'.";
   if (name == "ssl.cabundle") return "Remove it, and name the certificates in SSL_CERT_FILE.";
   if (name.starts_with("adls.")) return "Remove it, and give a connection string, an account key or a SAS token.";
   return "Remove it, or check its spelling against the manual's storage options.";
 }
 
-// Says what is wrong with credentials that are incomplete or at odds, or nothing.
-std::string_view FlawInCredentials(std::string_view store, const Settings& settings) {
-  if (store != "s3") return "";
-  const bool has_secret = !Setting(settings, {"s3.secret-access-key", "client.secret-access-key"}).empty();
-  if (HasS3Key(settings)) return has_secret ? "" : "'s3.access-key-id' comes without 's3.secret-access-key'";
-  if (has_secret) return "'s3.secret-access-key' comes without 's3.access-key-id'";
-  if (Setting(settings, {"s3.session-token", "client.session-token"}).empty()) return "";
-  return "'s3.session-token' comes without 's3.access-key-id'";
+bool IsOptionOfStore(std::string_view store, const std::string& name) {
+  return name.starts_with(fmt::format("{}.", store)) || (store == "s3" && name.starts_with("client."));
 }
 
 // The first of `names` that the settings ask of this store, or nothing.
 std::string FirstAskedOf(std::string_view store, const Settings& settings, std::span<const std::string_view> names) {
   for (const auto& [name, value] : settings) {
-    const bool applies = name.starts_with(store) || (store == "s3" && name.starts_with("client."));
-    if (applies && IsAmongOptions(names, name) && !MeansOff(value)) return name;
+    if (!IsAmongOptions(names, name) || !IsOptionOfStore(store, name)) continue;
+    // A key or a profile may well be called "none".
+    const bool is_text = IsAmongOptions(kCredentialOptions, name) && !IsAmongOptions(kHonouredFlags, name);
+    if (is_text ? !value.empty() : !MeansOff(value)) return name;
   }
   return "";
 }
 
-bool HasCredentialsOf(std::string_view store, const Settings& settings) {
-  if (store == "s3") return HasS3Key(settings);
-  return store == "gcs" ? !Setting(settings, {"gcs.oauth2.token"}).empty() : HasAzureCredentials(settings);
+constexpr auto kStores = OptionNames("s3", "gcs", "adls");
+
+bool NamesIdentityOf(std::string_view store, const Settings& settings) {
+  return HasCredentialsOf(store, settings) || !FirstAskedOf(store, settings, kRefusedSources).empty() ||
+         !FirstAskedOf(store, settings, kSignerOptions).empty();
 }
 
 }  // namespace
 
 bool IsSwitchedOn(const Settings& settings, std::string_view name) { return MeansOn(Setting(settings, {name})); }
 
-bool HasS3Key(const Settings& settings) {
-  return !Setting(settings, {"s3.access-key-id", "client.access-key-id"}).empty();
+std::string_view StoreOfPath(const std::string& path) {
+  const std::string scheme = Lowercase(SplitUri(path).scheme);
+  if (scheme == "s3" || scheme == "s3a" || scheme == "s3n") return "s3";
+  if (scheme == "gs" || scheme == "gcs") return "gcs";
+  return scheme == "abfs" || scheme == "abfss" ? "adls" : "";
 }
 
-bool HasAzureCredentials(const Settings& settings) {
+std::string WithoutAzureCredentials(const std::string& connection) {
+  std::vector<std::string> parts = Split(connection, ';');
+  std::erase_if(parts, [](const std::string& part) {
+    return Trim(part).starts_with("AccountKey") || Trim(part).starts_with("SharedAccessSignature");
+  });
+  return Join(parts, ";");
+}
+
+bool HasCredentialsOf(std::string_view store, const Settings& settings) {
+  if (!FirstAskedOf(store, settings, kCredentialOptions).empty()) return true;
   const std::string connection = Setting(settings, {"adls.connection-string"});
-  if (connection.find("AccountKey") != std::string::npos ||
-      connection.find("SharedAccessSignature") != std::string::npos || IsSwitchedOn(settings, "adls.anon"))
-    return true;
-  constexpr auto kNames =
-      OptionNames("adls.account-key", "adls.auth.shared-key.account.key", "adls.sas-token", "adls.sas-token.*");
-  return !FirstAskedOf("adls", settings, kNames).empty();
+  return store == "adls" && WithoutAzureCredentials(connection) != connection;
+}
+
+bool NamesAnyIdentity(const Settings& settings) {
+  return std::ranges::any_of(kStores, [&settings](std::string_view store) { return NamesIdentityOf(store, settings); });
+}
+
+bool NamesIdentityFor(const Settings& settings, const std::string& path) {
+  const std::string_view store = StoreOfPath(path);
+  if (store != "adls") return NamesIdentityOf(store, settings);
+  const std::string_view host = SplitUri(path).host;
+  const size_t at = host.find('@');
+  const std::string account = at == std::string_view::npos
+                                  ? Setting(settings, {"adls.account-name"})
+                                  : std::string(host.substr(at + 1, host.find('.', at) - at - 1));
+  // A token may be named after its account, alone or with the host of either of its services.
+  Settings own = settings;
+  std::erase_if(own, [start = fmt::format("adls.sas-token.{}.", account)](const auto& setting) {
+    return setting.first.starts_with("adls.sas-token.") && !(setting.first + '.').starts_with(start);
+  });
+  return NamesIdentityOf(store, own);
+}
+
+bool UsesRemoteSigning(const Settings& settings) {
+  const std::string signer = Setting(settings, {"s3.signer"});
+  const bool is_asked = signer.empty() ? IsSwitchedOn(settings, "s3.remote-signing-enabled") : signer == kRestSigner;
+  return is_asked && !HasCredentialsOf("s3", settings);
+}
+
+Settings OverlaidStoreSettings(Settings stronger, Settings weaker) {
+  for (const std::string_view store : kStores) {
+    const auto hide = [&](std::span<const std::string_view> names) {
+      std::erase_if(weaker, [&](const auto& setting) {
+        return IsOptionOfStore(store, setting.first) && IsAmongOptions(names, setting.first);
+      });
+    };
+    if (!FirstAskedOf(store, stronger, kProtectionOptions).empty()) hide(kProtectionOptions);
+    if (!HasCredentialsOf(store, stronger)) continue;
+    hide(kCredentialOptions);
+    hide(kCredentialDetails);
+    hide(kRefusedSources);
+    if (const auto connection = weaker.find("adls.connection-string"); store == "adls" && connection != weaker.end())
+      connection->second = WithoutAzureCredentials(connection->second);
+  }
+  stronger.merge(weaker);
+  return stronger;
 }
 
 void RequireHonouredStoreOptions(const Settings& given) {
   for (const auto& [name, value] : given) {
-    if (IsAmongOptions(kStoreOptions, Lowercase(name)) && !CanHonourOption(name, value, given))
+    if (IsAmongOptions(kStoreOptions, Lowercase(name)) && !CanHonourOption(name, value))
       throw UsageError(fmt::format("lakewake cannot honour the option '{}'. {}", name, RemedyForOption(name)));
   }
-  if (const std::string_view flaw = FlawInCredentials("s3", given); !flaw.empty())
+  if (const std::string flaw = FlawInAwsKey(given, "s3"); !flaw.empty())
     throw UsageError(fmt::format("The option {}. Give the whole key, or none of it.", flaw));
+  if (const std::string flaw = S3Protection::AskedBy(given).flaw; !flaw.empty())
+    throw UsageError(fmt::format("The option {}.", flaw));
+  // A warehouse does not remember 's3.sse.key', and a later process must not encrypt under another key unawares.
+  if (Lowercase(Setting(given, {"s3.sse.type"})).ends_with("kms") &&
+      Setting(given, {"s3.sse.key", "s3.sse-kms-key-id"}).empty())
+    throw UsageError("The option 's3.sse.type' needs 's3.sse.key'. Name the KMS key, or 'alias/aws/s3' for Amazon's.");
+  if (IsSwitchedOn(given, "s3.anonymous") &&
+      !Setting(given, {"s3.access-key-id", "s3.profile-name", "s3.role-arn"}).empty())
+    throw UsageError("The option 's3.anonymous' contradicts the key, the profile or the role. Leave out one of them.");
 }
 
 void RequireHonouredIdentity(std::string_view store, const Settings& settings, const std::string& path) {
-  if (const std::string_view flaw = FlawInCredentials(store, settings); !flaw.empty())
+  if (const std::string flaw = store == "s3" ? FlawInAwsKey(settings, "s3") : ""; !flaw.empty())
     throw UnsupportedError(fmt::format("Cannot use '{}': the setting {}. Give the whole key.", path, flaw));
-  std::string name = FirstAskedOf(store, settings, kRoleOptions);
-  if (name.empty() && !HasCredentialsOf(store, settings)) name = FirstAskedOf(store, settings, kCredentialSources);
+  std::string name = FirstAskedOf(store, settings, kRefusedRoles);
+  if (name.empty() && !HasCredentialsOf(store, settings)) {
+    name = FirstAskedOf(store, settings, kRefusedSources);
+    if (name.empty()) name = FirstAskedOf(store, settings, kSignerOptions);
+  }
   if (name.empty()) return;
   throw UnsupportedError(
       fmt::format("Cannot use '{}': its catalog has the setting '{}', which lakewake cannot honour. Have the catalog "
@@ -150,7 +222,11 @@ void RequireHonouredIdentity(std::string_view store, const Settings& settings, c
 }
 
 void RequireHonouredProtection(std::string_view store, const Settings& settings, const std::string& path) {
-  const std::string name = FirstAskedOf(store, settings, kProtectionOptions);
+  if (const std::string flaw = store == "s3" ? S3Protection::AskedBy(settings).flaw : ""; !flaw.empty())
+    throw UnsupportedError(fmt::format("Cannot write '{}': its catalog's setting {}.", path, flaw));
+  Settings unknown = settings;
+  std::erase_if(unknown, [](const auto& setting) { return IsAmongOptions(kHonouredOptions, setting.first); });
+  const std::string name = FirstAskedOf(store, unknown, kProtectionOptions);
   if (name.empty()) return;
   throw UnsupportedError(
       fmt::format("Cannot write '{}': its catalog has the setting '{}', which lakewake cannot honour. {}", path, name,

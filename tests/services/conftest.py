@@ -10,7 +10,7 @@ POSTGRES_PASSWORD = "pg-secret-41d9"
 
 
 def pytest_configure():
-    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "PYICEBERG_", "PG"))]:
+    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "PYICEBERG_", "PG"))]:
         del os.environ[name]
     os.environ.update(servers.OFFLINE, AWS_ENDPOINT_URL="http://127.0.0.1:1")
 
@@ -28,9 +28,15 @@ def s3_client(moto_port):
 
 
 @pytest.fixture
-def s3(moto_port, monkeypatch):
+def s3_port(moto_port):
+    """The tests in stores/ put MinIO in moto's place."""
+    return moto_port
+
+
+@pytest.fixture
+def s3(s3_port, monkeypatch):
     """The proxy through which lakewake reaches S3. `root` is a new folder there."""
-    with Proxy(moto_port) as proxy:
+    with Proxy(s3_port) as proxy:
         proxy.prefix = uuid.uuid4().hex
         proxy.root = f"s3://lake/{proxy.prefix}"
         # Without a region, PyIceberg would ask Amazon where the bucket is.

@@ -76,3 +76,10 @@ def test_each_mistake_has_its_own_error(root, azurite, monkeypatch):
     with pytest.raises(lakewake.ServiceError, match="refused access") as caught:
         lakewake.open_table(root)
     assert "sig=" not in str(caught.value)
+
+
+def test_a_large_file_is_uploaded_in_blocks(root, con):
+    source = "SELECT range AS id, repeat(md5(range::TEXT), 30) AS text FROM range(21000)"
+    con.execute(f"COPY ({source}) TO '{root}/big.csv'")
+    total = "SELECT sum(hash(id, text)) FROM "
+    assert rows(con, f"{total} '{root}/big.csv'") == rows(con, f"{total} ({source})")

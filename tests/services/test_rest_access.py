@@ -6,6 +6,9 @@ import time
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from support.proxy import Proxy, Reply
 from support.warehouses import rows
 
@@ -221,3 +224,58 @@ def test_vacuum_needs_credentials_for_the_whole_folder(con, vendor):
     vendor.folders = [""]
     con.execute("VACUUM t RETAIN 1 VERSIONS")
     assert rows(con, "FROM t ORDER BY id") == [(1,), (2,)]
+
+
+def test_a_long_upload_goes_on_under_renewed_credentials(con, s3, vendor):
+    def expire(request):
+        if "uploads" in request.path:
+            vendor.generation, vendor.life = 1, 3600
+            time.sleep(1.1)
+        return s3.forward(request)
+
+    con.execute("ALTER TABLE t ADD COLUMN text TEXT")
+    vendor.life, s3.hook = 0, expire
+    con.execute("INSERT INTO t SELECT range, sha256(range::TEXT) FROM range(400000)")
+    assert rows(con, "SELECT count(DISTINCT text) FROM t") == [(400000,)]
+    begun, *rest = [r.headers["authorization"].split("=")[1][:5] for r in s3.requests if "upload" in r.path]
+    assert (begun, set(rest)) == ("data0", {"data1"})
+
+
+def test_a_staged_table_renews_at_the_credentials_endpoint(con, rest, s3, vendor):
+    def answer(request):
+        if not request.path.endswith("/u/credentials"):
+            return vendor(request)
+        key = {"s3.access-key-id": "renewed", "s3.secret-access-key": "x"}
+        return as_json({"storage-credentials": [{"prefix": "s3://lake/", "config": key}]})
+
+    def outlast_the_first(request):
+        s3.hook = None
+        time.sleep(1.1)
+        return s3.forward(request)
+
+    vendor.life, rest.hook, s3.hook = 2, answer, outlast_the_first
+    con.execute("CREATE TABLE u AS SELECT 2 AS id")
+    assert keys_used(s3) >= {("data", "data0"), ("metadata", "renewed")}
+    assert ("metadata", "metadata0") not in keys_used(s3)
+    assert rows(con, "FROM u") == [(2,)]
+
+
+def test_sigv4_signs_with_the_given_key_and_encodes_the_path_twice(con, mock):
+    key = "'rest.access-key-id' 'GIVEN', 'rest.secret-access-key' 'given-secret'"
+    mock.namespaces.append(["arn:aws:a/b c"])
+    attach(con, mock, f", 'auth.type' 'sigv4', SIGNING_NAME 's3tables', SIGNING_REGION 'eu-west-1', TOKEN 'x', {key}")
+    rows(con, 'SHOW TABLES IN lake."arn:aws:a/b c"')
+    assert any("arn%3Aaws%3Aa%2Fb%20c/tables" in request.path for request in mock.requests)
+    signer = SigV4Auth(Credentials("GIVEN", "given-secret"), "s3tables", "eu-west-1")
+    for request in mock.requests:
+        _, names, signature = (part.split("=")[1] for part in request.headers["authorization"].split(", "))
+        copy = AWSRequest(request.method, mock.url + request.path, {n: request.headers[n] for n in names.split(";")})
+        copy.context["timestamp"] = request.headers["x-amz-date"]
+        assert signature == signer.signature(signer.string_to_sign(copy, signer.canonical_request(copy)), copy)
+        assert request.headers["original-authorization"] == "Bearer x"
+
+
+def test_half_a_key_for_sigv4_is_refused(con, mock):
+    with pytest.raises(lakewake.Error, match=r"'rest\.access-key-id' comes without"):
+        attach(con, mock, ", 'auth.type' 'sigv4', 'rest.access-key-id' 'GIVEN'")
+    assert mock.requests == []

@@ -1,4 +1,4 @@
-"""Fetches what `make interop` needs from Maven and npm, so that it can be done while lakewake compiles."""
+"""Fetches what `make interop` needs from Maven, npm, conda-forge and Go, so that it can be done while lakewake compiles."""
 
 from . import downloads, servers, spark
 
@@ -7,3 +7,5 @@ if __name__ == "__main__":
     servers.java_libraries()
     servers.java_libraries(servers.SERVICES / "kafka")
     servers.azurite_program()
+    servers.minio_program()
+    servers.fake_gcs_program()

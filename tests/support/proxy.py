@@ -1,6 +1,7 @@
 """An HTTP proxy on loopback that counts requests, and lets a test delay, refuse or lose them."""
 
 import http.client
+import ssl
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -22,6 +23,12 @@ class Reply:
     body: bytes = b""
     headers: dict = field(default_factory=dict)
     is_cut_short: bool = False
+
+
+def server_context(key, certificate):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -63,9 +70,13 @@ class Proxy(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, target_port):
+    def __init__(self, target_port, tls=None):
+        """`tls` is the files of a key and of its certificate."""
         super().__init__(("127.0.0.1", 0), Handler)
         self.target_port, self.url = target_port, f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = server_context(*tls).wrap_socket(self.socket, server_side=True)
+            self.url = self.url.replace("http:", "https:")
         self.hook, self.requests = None, []
         self.conditional_put = threading.Lock()
         # Shutting down waits for the next poll, which by default is half a second away.

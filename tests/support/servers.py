@@ -7,10 +7,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+import urllib.request
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import boto3
+import pytest
 
 from .certificates import make_certificate
 from .downloads import CACHE, SHORT_LIVED_JAVA, copy_dependencies
@@ -25,8 +27,12 @@ OFFLINE = {
     "AWS_REGION": "us-east-1",
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "GCE_METADATA_HOST": "127.0.0.1:1",
+    "CLOUDSDK_CONFIG": os.devnull,
     "no_proxy": "127.0.0.1",
 }
+MINIO = "minio-server=2025.01.20.14.49.07"
+FAKE_GCS_VERSION = "1.56.1"
 
 
 def free_port():
@@ -60,6 +66,60 @@ def moto(**settings):
     port = free_port()
     command = [sys.executable, "-m", "moto.server", "--host=127.0.0.1", f"--port={port}"]
     return serving(command, port, env=os.environ | settings)
+
+
+def minio_program():
+    """A real S3 server, or None if micromamba cannot install it."""
+    program = CACHE / "minio/bin/minio"
+    if not program.exists() and shutil.which("micromamba"):
+        channel = ["--override-channels", "--channel=conda-forge"]
+        subprocess.run(["micromamba", "create", "--yes", "--quiet", f"--prefix={CACHE / 'minio'}", *channel, MINIO])
+    return program if program.exists() else None
+
+
+@contextmanager
+def minio(folder):
+    """It checks signatures, knows only the key in OFFLINE, and has the KMS key `lake-key`."""
+    port = free_port()
+    settings = {
+        "MINIO_ROOT_USER": OFFLINE["AWS_ACCESS_KEY_ID"],
+        "MINIO_ROOT_PASSWORD": SECRET,
+        "MINIO_SITE_REGION": OFFLINE["AWS_REGION"],
+        "MINIO_DOMAIN": "localhost",
+        "MINIO_KMS_SECRET_KEY": f"lake-key:{'A' * 43}=",
+        "MINIO_BROWSER": "off",
+        "MINIO_UPDATE": "off",
+        "HOME": str(folder),
+    }
+    command = [minio_program(), "server", "--quiet", f"--address=127.0.0.1:{port}", folder / "data"]
+    with serving(command, port, env=settings):
+        # It opens its port before it can serve.
+        for _ in range(600):
+            with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/minio/health/cluster"):
+                break
+            time.sleep(0.05)
+        yield port
+
+
+def fake_gcs_program():
+    """An emulator of Google Cloud Storage, or None if Go cannot install it."""
+    program = CACHE / f"fake-gcs-server-{FAKE_GCS_VERSION}/fake-gcs-server"
+    if not program.exists() and shutil.which("go"):
+        command = ["go", "install", f"github.com/fsouza/fake-gcs-server@v{FAKE_GCS_VERSION}"]
+        subprocess.run(command, env=os.environ | {"GOBIN": str(program.parent), "CGO_ENABLED": "0"})
+    return program if program.exists() else None
+
+
+def fake_gcs():
+    port = free_port()
+    options = ["-scheme=http", "-host=127.0.0.1", f"-port={port}", "-backend=memory", "-log-level=error"]
+    return serving([fake_gcs_program(), *options], port)
+
+
+def require(program, reason):
+    """Skips a test whose server is missing, except in CI."""
+    if not program:
+        (pytest.fail if os.environ.get("LAKEWAKE_REQUIRE_CORPUS") else pytest.skip)(reason)
 
 
 def aws_client(service, port):

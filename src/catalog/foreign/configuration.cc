@@ -79,6 +79,7 @@ Settings RequireConfiguredCatalog(const std::string& name) {
 }
 
 bool IsSecretSetting(std::string_view name) {
+  if (name == "s3.sse-kms-key-id") return false;  // It only names a key.
   constexpr std::array kWords = {"secret", "token", "credential", "password", "key", "header.", "connection-string"};
   return std::ranges::any_of(kWords, [name](const char* word) { return name.find(word) != std::string_view::npos; });
 }

@@ -14,6 +14,7 @@
 #include "lakewake/catalog/foreign/foreign_catalog.h"
 #include "lakewake/catalog/foreign/rest_client.h"
 #include "lakewake/catalog/foreign/rest_namespaces.h"
+#include "lakewake/catalog/foreign/rest_signer.h"
 #include "lakewake/catalog/foreign/vended_storage.h"
 #include "lakewake/formats/iceberg/rest_messages.h"
 #include "lakewake/storage/paths.h"
@@ -170,7 +171,7 @@ class RestCatalog : public ForeignCatalog {
       if (response.succeeded()) return response;
       if (!response.may_have_acted) client_.Read(response);
       // The pause comes first, so that the look is fresh when the request goes out again.
-      const bool may_repeat = response.is_transient() && retries.Wait();
+      const bool may_repeat = response.is_transient() && retries.WaitAfter(response);
       Sighting seen = Sighting::kUnclear;
       Succeeds([&] { seen = look(); });
       if (seen == Sighting::kDone) return response;
@@ -200,13 +201,15 @@ class RestCatalog : public ForeignCatalog {
                       name.Text()));
     if (!IsRemote(WithoutFileScheme(iceberg::MetadataLocationIn(result))))
       return iceberg::LoadedTable(LocalStorage(), result);
-    // The storage has a client of its own, since it is used from other threads and may outlive the catalog.
-    const auto renew = [client = std::make_shared<RestClient>(client_), route = Route(name),
-                        uuid = TextMember(Member(result, "metadata"), "table-uuid"),
+    // The storage has a client of its own, since it may outlive the catalog.
+    const auto client = std::make_shared<RestClient>(client_);
+    const auto renew = [client, route = Route(name), uuid = TextMember(Member(result, "metadata"), "table-uuid"),
                         config = is_staged ? std::optional(vended.config) : std::nullopt] {
       return VendAgain(*client, route, uuid, config);
     };
-    return iceberg::LoadedTable(VendedStorage(name_ + '.' + name.Text(), vended, client_.settings(), renew), result);
+    return iceberg::LoadedTable(VendedStorage(name_ + '.' + name.Text(), vended, client_.settings(), renew,
+                                              RestSigner(client, Route(name), result)),
+                                result);
   }
 
   std::string Route(const std::string& schema) { return namespaces_.Route(schema); }

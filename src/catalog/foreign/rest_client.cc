@@ -9,10 +9,12 @@
 
 #include "lakewake/base/crypto.h"
 #include "lakewake/base/error.h"
+#include "lakewake/base/parallel.h"
 #include "lakewake/base/text.h"
 #include "lakewake/catalog/foreign/configuration.h"
 #include "lakewake/storage/net/aws.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/storage/store_options.h"
 
 namespace lakewake {
 namespace {
@@ -22,6 +24,11 @@ using Clock = std::chrono::steady_clock;
 bool IsRefusal(int status) { return status == 401 || status == 403 || status == 419; }
 
 std::string AuthType(const Settings& settings) { return Lowercase(Setting(settings, {"auth.type", "rest.auth.type"})); }
+
+bool SignsForAws(const Settings& settings) {
+  return AuthType(settings) == "sigv4" ||
+         EqualsIgnoringCase(Setting(settings, {"sigv4", "rest.sigv4-enabled"}), "true");
+}
 
 void AddGivenHeaders(const Settings& settings, HttpRequest& request) {
   constexpr std::string_view kHeader = "header.";
@@ -34,6 +41,7 @@ void AddGivenHeaders(const Settings& settings, HttpRequest& request) {
 
 RestClient::RestClient(std::string name, Settings settings) : name_(std::move(name)), settings_(std::move(settings)) {
   ChooseLogin();
+  if (SignsForAws(settings_)) aws_credentials_ = AwsCredentialsFor(settings_, "rest");
   const std::string warehouse = Setting(settings_, {"warehouse"});
   const std::string query = warehouse.empty() ? "" : "?warehouse=" + PercentEncode(warehouse);
   Read(SendAuthorized({.url = Base() + "config" + query}), [this](const Json& config) {
@@ -41,17 +49,23 @@ RestClient::RestClient(std::string name, Settings settings) : name_(std::move(na
     merged.merge(settings_);
     merged.merge(TextMembers(MemberOrEmpty(config, "defaults")));
     settings_ = std::move(merged);
+    for (const Json& endpoint : MemberOrEmpty(config, "endpoints")) endpoints_.push_back(endpoint.get<std::string>());
   });
+  if (!aws_credentials_ && SignsForAws(settings_)) aws_credentials_ = AwsCredentialsFor(settings_, "rest");
+}
+
+bool RestClient::Advertises(std::string_view ending) const {
+  return std::ranges::any_of(endpoints_, [ending](const std::string& endpoint) { return endpoint.ends_with(ending); });
 }
 
 void RestClient::ChooseLogin() {
-  token_ = Setting(settings_, {"token"});
+  login_->token = Setting(settings_, {"token"});
   credential_ = Setting(settings_, {"credential"});
   const std::string secret =
       Setting(settings_, {"client-secret", "auth.oauth2.client_secret", "auth.oauth2.client-secret"});
   if (!secret.empty())
     credential_ = Setting(settings_, {"client-id", "auth.oauth2.client_id", "auth.oauth2.client-id"}) + ':' + secret;
-  const bool has_bearer = !token_.empty() || !credential_.empty();
+  const bool has_bearer = !login_->token.empty() || !credential_.empty();
   const std::string user = Setting(settings_, {"auth.basic.username", "rest.auth.basic.username"});
   const std::string password = Setting(settings_, {"auth.basic.password", "rest.auth.basic.password"});
   std::string type = AuthType(settings_);
@@ -82,27 +96,42 @@ HttpResponse RestClient::SendAtMostOnce(const std::string& method, const std::st
   return SendAuthorized(request);
 }
 
+std::string RestClient::UrlOf(const std::string& route) const {
+  return JoinPath(Base() + PercentEncode(Setting(settings_, {"prefix"}), "/%"), route);
+}
+
 HttpRequest RestClient::RequestFor(const std::string& method, const std::string& route, const Json& body) const {
-  const std::string prefix = PercentEncode(Setting(settings_, {"prefix"}), "/%");
-  return {.method = method, .url = JoinPath(Base() + prefix, route), .body = body.is_null() ? "" : DumpJson(body)};
+  return {.method = method, .url = UrlOf(route), .body = body.is_null() ? "" : DumpJson(body)};
 }
 
 HttpResponse RestClient::SendAuthorized(const HttpRequest& request) {
   const auto make = [&] {
     HttpRequest attempt = request;
-    attempt.headers = {{"content-type", "application/json"}, {"x-iceberg-access-delegation", "vended-credentials"}};
     Authorize(attempt);
     return attempt;
   };
-  const bool logs_in_now = !credential_.empty() && Clock::now() >= renewal_;
-  if (logs_in_now) LogIn();
+  const bool logged_in_now = RenewToken();
+  const std::string token = Token();
   HttpResponse first = lakewake::Send(make);
-  if (credential_.empty() || logs_in_now || !IsRefusal(first.status)) return first;
+  if (credential_.empty() || logged_in_now || !IsRefusal(first.status)) return first;
   // A token may be revoked before its time.
   return SendAgain(first, [&] {
-    LogIn();
+    RenewToken(token);
     return lakewake::Send(make);
   });
+}
+
+bool RestClient::RenewToken(const std::string& refused) {
+  if (credential_.empty()) return false;
+  const auto lock = WaitForLock(login_->logging_in);
+  if (Clock::now() < login_->renewal && Token() != refused) return false;
+  LogIn();
+  return true;
+}
+
+std::string RestClient::Token() const {
+  const std::lock_guard lock(login_->mutex);
+  return login_->token;
 }
 
 void RestClient::LogIn() {
@@ -115,7 +144,7 @@ void RestClient::LogIn() {
                   PercentEncode(credential_.substr(colon + 1)), PercentEncode(scope.empty() ? "catalog" : scope));
   if (colon != std::string::npos && colon > 0) form += "&client_id=" + PercentEncode(credential_.substr(0, colon));
   for (const char* field : {"audience", "resource"}) {
-    if (settings_.contains(field)) form += fmt::format("&{}={}", field, PercentEncode(settings_[field]));
+    if (settings_.contains(field)) form += fmt::format("&{}={}", field, PercentEncode(settings_.at(field)));
   }
   HttpRequest request{.method = "POST", .url = server.empty() ? Base() + "oauth/tokens" : server, .body = form};
   AddGivenHeaders(settings_, request);
@@ -123,28 +152,30 @@ void RestClient::LogIn() {
   HttpResponse response = lakewake::Send([&request] { return request; });
   if (response.status == 400) response.status = 401;  // OAuth2 uses both for a wrong secret.
   Read(response, [this](const Json& granted) {
-    token_ = Member(granted, "access_token");
+    const std::lock_guard lock(login_->mutex);
+    login_->token = Member(granted, "access_token");
     const int64_t seconds =
         std::clamp<int64_t>(ParseInteger(TextMember(granted, "expires_in")).value_or(3600), 0, 86'400);
-    renewal_ = Clock::now() + std::chrono::milliseconds(seconds * 800);
+    login_->renewal = Clock::now() + std::chrono::milliseconds(seconds * 800);
   });
 }
 
 void RestClient::Authorize(HttpRequest& request) const {
+  Settings own = std::move(request.headers);
+  // Some catalogs refuse a list of both ways, so remote signing is asked for only where it is configured.
+  request.headers = {
+      {"content-type", "application/json"},
+      {"x-iceberg-access-delegation", UsesRemoteSigning(settings_) ? "remote-signing" : "vended-credentials"}};
   AddGivenHeaders(settings_, request);
-  const bool signs =
-      AuthType(settings_) == "sigv4" || EqualsIgnoringCase(Setting(settings_, {"sigv4", "rest.sigv4-enabled"}), "true");
-  const char* header = signs ? "original-authorization" : "authorization";
-  if (!token_.empty()) request.headers[header] = "Bearer " + token_;
+  const char* header = aws_credentials_ ? "original-authorization" : "authorization";
+  if (const std::string token = Token(); !token.empty()) request.headers[header] = "Bearer " + token;
   if (!basic_.empty()) request.headers[header] = "Basic " + basic_;
-  if (!signs) return;
-  const AwsCredentials given{Setting(settings_, {"rest.access-key-id", "client.access-key-id"}),
-                             Setting(settings_, {"rest.secret-access-key", "client.secret-access-key"}),
-                             Setting(settings_, {"rest.session-token", "client.session-token"})};
+  for (auto& [name, value] : own) request.headers[name == "authorization" ? header : name] = std::move(value);
+  if (!aws_credentials_) return;
   const std::string region = Setting(settings_, {"signing-region", "rest.signing-region"});
   const std::string service = Setting(settings_, {"signing-name", "rest.signing-name"});
-  SignForAws(request, given.access_key.empty() ? AmbientAwsCredentials() : given,
-             region.empty() ? AwsRegion(settings_) : region, service.empty() ? "execute-api" : service);
+  SignForAws(request, aws_credentials_(), region.empty() ? AwsRegion(settings_) : region,
+             service.empty() ? "execute-api" : service);
 }
 
 std::string RestClient::Base() const {
@@ -190,7 +221,7 @@ std::string RestClient::Explain(const HttpResponse& response) const {
     said = error.is_string() ? error.get<std::string>() : TextMember(error.empty() ? body : error, "message");
   } catch (const MalformedData&) {  // NOLINT(bugprone-empty-catch): a proxy's page says nothing of use.
   }
-  std::vector<std::string> secrets = {token_, basic_, credential_.substr(credential_.find(':') + 1)};
+  std::vector<std::string> secrets = {Token(), basic_, credential_.substr(credential_.find(':') + 1)};
   for (const auto& [key, value] : settings_) {
     if (IsSecretSetting(key)) secrets.push_back(value);
   }

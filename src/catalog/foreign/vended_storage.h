@@ -6,6 +6,7 @@
 
 #include "lakewake/base/settings.h"
 #include "lakewake/files/json.h"
+#include "lakewake/storage/object_storage.h"
 #include "lakewake/storage/storage.h"
 
 namespace lakewake {
@@ -20,8 +21,8 @@ struct VendedSettings {
 
 // Reaches each file of `table` with the credentials of its longest prefix, or else those of the reply's `config`, or
 // else those in `own`. If the catalog vends any, the machine's are never used. `renew` is called halfway to their
-// expiry, by one thread at a time.
+// expiry, by one thread at a time. Without a `signer`, settings that ask for remote signing are refused.
 StoragePtr VendedStorage(std::string table, const VendedSettings& vended, Settings own,
-                         std::function<VendedSettings()> renew);
+                         std::function<VendedSettings()> renew, RemoteSigner signer = nullptr);
 
 }  // namespace lakewake

@@ -6,13 +6,16 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "lakewake/base/crypto.h"
 #include "lakewake/base/error.h"
+#include "lakewake/base/random.h"
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
-#include "lakewake/storage/cloud/arrow_library.h"
+#include "lakewake/storage/cloud/arrow_bucket.h"
 #include "lakewake/storage/cloud/bucket.h"
+#include "lakewake/storage/cloud/replies.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/store_options.h"
 
@@ -82,22 +85,70 @@ Account FindAccount(const std::string& host, const Settings& settings) {
   return account;
 }
 
-class AzureBucket : public Bucket {
+// Writes are our own requests, since Arrow has no conditional put and cannot change its token during an upload.
+class AzureBucketWithToken : public ArrowBucket {
  public:
-  AzureBucket(std::shared_ptr<arrow::fs::FileSystem> files, const std::string& container, const Account& account)
-      : Bucket(std::move(files), container, Split(account.token, '&')),
+  AzureBucketWithToken(std::shared_ptr<arrow::fs::FileSystem> files, const std::string& container,
+                       const Account& account)
+      : ArrowBucket(std::move(files), container, Split(account.token, '&')),
         url_(JoinPath(account.endpoint, container)),
         token_(account.token) {}
 
- private:
-  bool has_own_requests() const override { return !token_.empty(); }
+  // Arrow would leave a marker for the folder behind. A folder that is not empty answers 409.
+  void Remove(const std::string& path) const override {
+    const HttpResponse response = Request(path, "", {.method = "DELETE"});
+    if (response.status != 404 && response.status != 409) RequireSuccess(path, response);
+  }
 
-  HttpResponse Request(const std::string& path, const HttpRequest& request) const override {
-    HttpRequest attempt = request;
-    attempt.url = fmt::format("{}{}?{}", url_, PercentEncode(SplitUri(path).path, "/"), token_);
-    attempt.headers["x-ms-version"] = kApiVersion;
-    if (request.method == "PUT") attempt.headers["x-ms-blob-type"] = "BlockBlob";
-    return Send([&attempt] { return attempt; });
+  std::unique_ptr<FileWriter> CreateThroughLibrary(const std::string& /*path*/) const override { return nullptr; }
+
+  void Put(const std::string& path, std::string_view bytes) const override {
+    RequireSuccess(path, Request(path, "", WholeBlobOf(bytes)));
+  }
+
+  // Azure has no id for an upload, so this one only keeps its blocks apart from others. Unused blocks expire.
+  std::string BeginUpload(const std::string& /*path*/) const override { return RandomUuid(); }
+
+  std::string PutPart(const std::string& path, const std::string& upload, const Part& part) const override {
+    const std::string block = ToBase64(fmt::format("{}{:06}", upload, part.number));
+    RequireSuccess(path, Request(path, fmt::format("comp=block&blockid={}&", PercentEncode(block)), PutOf(part.bytes)));
+    return fmt::format("<Latest>{}</Latest>", block);
+  }
+
+  void FinishUpload(const std::string& path, const std::string& /*upload*/, const std::vector<std::string>& receipts,
+                    int64_t /*file_size*/) const override {
+    const std::string list =
+        fmt::format(R"(<?xml version="1.0" encoding="utf-8"?><BlockList>{}</BlockList>)", Join(receipts, ""));
+    RequireSuccess(path, Request(path, "comp=blocklist&", PutOf(list)));
+  }
+
+  void RequirePutIfAbsent(const std::string& /*folder*/) const override {}
+
+ protected:
+  HttpResponse SendIfAbsent(const std::string& path, std::string_view bytes) const override {
+    HttpRequest put = WholeBlobOf(bytes);
+    put.headers["if-none-match"] = "*";
+    HttpResponse response = Request(path, "", put);
+    if (ErrorCodeOf(response) == "BlobAlreadyExists") response.status = 412;
+    return response;
+  }
+
+ private:
+  static HttpRequest PutOf(std::string_view bytes) {
+    return {.method = "PUT", .headers = {{"content-type", "application/octet-stream"}}, .borrowed_body = bytes};
+  }
+
+  static HttpRequest WholeBlobOf(std::string_view bytes) {
+    HttpRequest put = PutOf(bytes);
+    put.headers["x-ms-blob-type"] = "BlockBlob";
+    return put;
+  }
+
+  // A `query` ends with an ampersand.
+  HttpResponse Request(const std::string& path, const std::string& query, HttpRequest request) const {
+    request.url = fmt::format("{}{}?{}{}", url_, PercentEncode(SplitUri(path).path, "/"), query, token_);
+    request.headers["x-ms-version"] = kApiVersion;
+    return Send([&request] { return request; });
   }
 
   std::string url_;
@@ -120,13 +171,14 @@ BucketPtr OpenAzure(const std::string& host, const Settings& settings) {
                   container, PercentEncode(blobs), PercentEncode(files), endpoint.scheme != "http");
   if (!account.token.empty()) uri += '&' + account.token;
   if (IsSwitchedOn(settings, "adls.anon")) uri += "&credential_kind=anonymous";
-  const auto store = ArrowLibrary::OpenFileSystem("azure", uri);
+  const auto store = OpenArrowFileSystem("azure", uri);
   // Arrow would report each file of a missing container as missing, so check the container first. A signature that
   // covers only one folder may not be allowed to make this check.
   if (const auto info = store->GetFileInfo(container); info.ok() && info->type() == arrow::fs::FileType::NotFound)
     throw ServiceError(
         fmt::format("In account '{}' there is no bucket '{}'. Check the container's name.", account.name, container));
-  return std::make_shared<AzureBucket>(store, container, account);
+  if (account.token.empty()) return std::make_shared<ArrowBucket>(store, container, std::vector<std::string>());
+  return std::make_shared<AzureBucketWithToken>(store, container, account);
 }
 
 }  // namespace lakewake

@@ -1,59 +1,226 @@
-#include <arrow/filesystem/gcsfs.h>
-#include <arrow/io/interfaces.h>
-#include <arrow/result.h>
+// Google Cloud Storage, through its JSON API.
+
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "lakewake/base/error.h"
-#include "lakewake/storage/cloud/arrow_library.h"
+#include "lakewake/base/text.h"
+#include "lakewake/base/time.h"
+#include "lakewake/storage/cloud/arrow_bucket.h"
 #include "lakewake/storage/cloud/bucket.h"
+#include "lakewake/storage/cloud/replies.h"
+#include "lakewake/storage/net/google.h"
+#include "lakewake/storage/net/json_reply.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/storage/store_options.h"
 
 namespace lakewake {
 namespace {
 
-// Arrow's URIs have no place for a token.
-std::shared_ptr<arrow::fs::FileSystem> GcsWithToken(const std::string& token, const UriParts& endpoint) {
-  using arrow::fs::GcsOptions;
-  using Opened = arrow::Result<std::shared_ptr<arrow::fs::GcsFileSystem>>;
-  if (token.find_first_of("\r\n") != std::string::npos)
-    throw UsageError("The value of 'gcs.oauth2.token' has a line break. Remove it.");
-  const ArrowLibrary library("gcs");
-  const auto from_token = library.Function<GcsOptions(const std::string&, arrow::fs::TimePoint)>(
-      "_ZN5arrow2fs10GcsOptions15FromAccessTokenERKNSt7__cxx1112basic_stringIcSt11char_"
-      "traitsIcESaIcEEENSt6chrono10time_"
-      "pointINSA_3_V212system_clockENSA_8durationIlSt5ratioILl1ELl1000000000EEEEEE");
-  // The store is the judge of when the token expires.
-  GcsOptions options = from_token(token, std::chrono::system_clock::now() + std::chrono::days(365));
-  options.retry_limit_seconds = Retries::Most() + 1;
-  if (!endpoint.host.empty()) {
-    options.scheme = endpoint.scheme;
-    options.endpoint_override = endpoint.host;
+// How Google says that it has a part, and waits for the rest of the file.
+constexpr int kResumeIncomplete = 308;
+
+FileInfo InfoOfGcsObject(const std::string& path, const nlohmann::json& object) {
+  const int64_t size = ParseInteger(ReplyText(object, "size")).value_or(-1);
+  if (size < 0) ThrowStrangeReply(path, "a file's size");
+  const int64_t micros = ParseDateTime(ReplyText(object, "updated"), kMicrosPerSecond).value_or(0);
+  return {size, Timestamp(std::chrono::microseconds(micros))};
+}
+
+class GcsBucket : public Bucket {
+ public:
+  GcsBucket(const std::string& endpoint, const std::string& name, GoogleAuthorizer authorize)
+      : objects_(fmt::format("{}/storage/v1/b/{}/o", endpoint, name)),
+        uploads_(fmt::format("{}/upload/storage/v1/b/{}/o", endpoint, name)),
+        authorize_(std::move(authorize)) {}
+
+  Tail ReadTail(const std::string& path, int64_t length) const override { return GetTail(path, length, Getter(path)); }
+
+  void Read(const std::string& path, int64_t file_size, int64_t offset, std::span<char> into) const override {
+    GetRange(path, file_size, offset, into, Getter(path));
   }
-  const Opened opened = library.Function<Opened(const GcsOptions&, const arrow::io::IOContext&)>(
-      "_ZN5arrow2fs13GcsFileSystem4MakeERKNS0_10GcsOptionsERKNS_2io9IOContextE")(options,
-                                                                                 arrow::io::default_io_context());
-  if (opened.ok()) return *opened;
-  throw ServiceError(fmt::format("Cannot set up gs: storage: {}.", Scrubbed(opened.status().message(), {token})));
+
+  std::optional<FileInfo> Stat(const std::string& path) const override {
+    const std::string prefix = KeyPrefixOf(path);
+    if (prefix != KeyOf(path)) {
+      const HttpResponse response = Request(UrlOf(path), {});
+      if (response.status != 404) {
+        RequireSuccess(path, response);
+        return InfoOfGcsObject(path, ParseReply(response.body));
+      }
+    }
+    const HttpResponse first = ListFirst(prefix);
+    // A token for one folder may not be allowed to list what lies beside it.
+    if (first.status == 403 && prefix != KeyOf(path)) return std::nullopt;
+    return ListsAny(path, first) || prefix.empty() ? std::optional(FileInfo{.is_folder = true}) : std::nullopt;
+  }
+
+  std::vector<FolderEntry> List(const std::string& folder) const override {
+    const std::string prefix = KeyPrefixOf(folder);
+    const std::string url =
+        fmt::format("{}?delimiter=%2F&fields={}&prefix={}", objects_,
+                    PercentEncode("kind,nextPageToken,prefixes,items(name,size,updated)"), PercentEncode(prefix));
+    std::vector<FolderEntry> entries;
+    for (std::string token;;) {
+      const nlohmann::json page =
+          PageIn(folder, Request(token.empty() ? url : url + "&pageToken=" + PercentEncode(token), {}));
+      for (const nlohmann::json& object : ReplyMember(page, "items"))
+        AddListed(prefix, ReplyText(object, "name"), InfoOfGcsObject(folder, object), entries);
+      for (const nlohmann::json& inner : ReplyMember(page, "prefixes"))
+        AddListed(prefix, inner.is_string() ? inner.get<std::string>() : "", {}, entries);
+      const std::string next = ReplyText(page, "nextPageToken");
+      if (next.empty()) break;
+      if (next == token) ThrowStrangeReply(folder, "a listing that can be continued");
+      token = next;
+    }
+    std::ranges::stable_sort(entries, {}, &FolderEntry::name);
+    return entries;
+  }
+
+  bool MayHavePrefix(const std::string& prefix) const override {
+    const HttpResponse response = ListFirst(KeyOf(prefix));
+    return response.status != 403 && (!response.succeeded() || ListsAny(prefix, response));
+  }
+
+  void Remove(const std::string& path) const override {
+    if (KeyOf(path).empty()) return;
+    const HttpResponse response = Request(UrlOf(path), {.method = "DELETE"});
+    if (response.status != 404) RequireSuccess(path, response);
+  }
+
+  void Put(const std::string& path, std::string_view bytes) const override {
+    RequireWritten(path, Request(UploadUrlOf(path, "media"), WithBytes("POST", bytes)));
+  }
+
+  // The upload is known by the query of its session's URL. The host is not taken over, since the token goes there.
+  std::string BeginUpload(const std::string& path) const override {
+    HttpResponse response =
+        Request(UploadUrlOf(path, "resumable"),
+                {.method = "POST", .headers = {{"content-type", "application/json"}}, .body = "{}"});
+    RequireWritten(path, response);
+    const std::string& session = response.headers["location"];
+    if (session.find("upload_id=") == std::string::npos) ThrowStrangeReply(path, "the id of an upload");
+    return session.substr(session.find('?') + 1);
+  }
+
+  // Google may keep only the start of a part, and skips bytes that it has already. The last part finishes the file.
+  std::string PutPart(const std::string& path, const std::string& upload, const Part& part) const override {
+    const int64_t end = part.offset + std::ssize(part.bytes);
+    for (int64_t kept = part.offset; kept < end;) {
+      HttpRequest request = WithBytes("PUT", part.bytes.substr(kept - part.offset));
+      request.headers["content-range"] =
+          fmt::format("bytes {}-{}/{}", kept, end - 1, part.is_last ? std::to_string(end) : "*");
+      HttpResponse response = Request(uploads_ + '?' + upload, request);
+      if (response.succeeded() && part.is_last && InfoOfGcsObject(path, ParseReply(response.body)).size == end) break;
+      if (response.status != kResumeIncomplete) {
+        ThrowStoreFailure(path, SummaryOfReply(response), response.status == 401 || response.status == 403);
+      }
+      const std::string& range = response.headers["range"];
+      const int64_t now_kept = ParseInteger(range.substr(range.find('-') + 1)).value_or(-1) + 1;
+      if (now_kept <= kept || (part.is_last && now_kept >= end)) ThrowStrangeReply(path, "the progress of an upload");
+      kept = now_kept;
+    }
+    return "";
+  }
+
+  // Google answers 499, and drops an upload by itself after a week.
+  void AbortUpload(const std::string& /*path*/, const std::string& upload) const override {
+    Request(uploads_ + '?' + upload, {.method = "DELETE", .headers = {{"content-length", "0"}}});
+  }
+
+  size_t parts_at_once() const override { return 1; }
+
+ protected:
+  HttpResponse SendIfAbsent(const std::string& path, std::string_view bytes) const override {
+    return Request(UploadUrlOf(path, "media") + "&ifGenerationMatch=0", WithBytes("POST", bytes));
+  }
+
+ private:
+  static HttpRequest WithBytes(const char* method, std::string_view bytes) {
+    return {.method = method, .headers = {{"content-type", "application/octet-stream"}}, .borrowed_body = bytes};
+  }
+
+  static void RequireWritten(const std::string& path, const HttpResponse& response) {
+    if (response.status == 404) ThrowNoBucket(path);
+    RequireSuccess(path, response);
+  }
+
+  static nlohmann::json PageIn(const std::string& folder, const HttpResponse& response) {
+    if (response.status == 404) ThrowNoBucket(folder);
+    RequireSuccess(folder, response);
+    nlohmann::json page = ParseReply(response.body);
+    if (ReplyText(page, "kind") != "storage#objects") ThrowStrangeReply(folder, "a listing of objects");
+    return page;
+  }
+
+  static bool ListsAny(const std::string& path, const HttpResponse& response) {
+    const nlohmann::json page = PageIn(path, response);
+    return !ReplyMember(page, "items").empty() || !ReplyText(page, "nextPageToken").empty();
+  }
+
+  HttpResponse ListFirst(const std::string& prefix) const {
+    return Request(objects_ + "?maxResults=1&prefix=" + PercentEncode(prefix), {});
+  }
+
+  std::string UrlOf(const std::string& path) const {
+    if (KeyOf(path).empty()) throw MissingFileError(path);
+    return objects_ + '/' + PercentEncode(KeyOf(path));
+  }
+
+  std::string UploadUrlOf(const std::string& path, std::string_view type) const {
+    return fmt::format("{}?uploadType={}&name={}", uploads_, type, PercentEncode(KeyOf(path)));
+  }
+
+  ObjectGetter Getter(const std::string& path) const {
+    return [this, url = UrlOf(path) + "?alt=media"](const HttpRequest& request) { return Request(url, request); };
+  }
+
+  HttpResponse Request(const std::string& url, const HttpRequest& request) const {
+    return Send([&] {
+      HttpRequest attempt = request;
+      attempt.url = url;
+      if (authorize_) authorize_(attempt);
+      return attempt;
+    });
+  }
+
+  std::string objects_;
+  std::string uploads_;
+  GoogleAuthorizer authorize_;  // Empty for a caller without credentials.
+};
+
+std::string GcsEndpointIn(const Settings& settings) {
+  std::string endpoint = Setting(settings, {"gcs.service.host"});
+  if (endpoint.empty()) return "https://storage.googleapis.com";
+  // Emulators are often named by a host and a port alone.
+  if (endpoint.find("://") == std::string::npos) endpoint.insert(0, "http://");
+  const UriParts parts = SplitUri(endpoint);
+  return fmt::format("{}://{}", parts.scheme, parts.host);
 }
 
 }  // namespace
 
 BucketPtr OpenGcs(const std::string& name, const Settings& settings) {
-  const std::string emulator = Setting(settings, {"gcs.service.host"});
-  const UriParts endpoint = SplitUri(emulator);
-  if (const std::string token = Setting(settings, {"gcs.oauth2.token"}); !token.empty())
-    return std::make_shared<Bucket>(GcsWithToken(token, endpoint), name, std::vector{token});
-  // An emulator takes no credentials, and looking for them would ask Google's metadata server.
-  std::string uri = fmt::format("gs://{}{}?retry_limit_seconds={}", endpoint.scheme == "http" ? "anonymous@" : "", name,
-                                Retries::Most() + 1);
-  if (!endpoint.host.empty())
-    uri += fmt::format("&scheme={}&endpoint_override={}", endpoint.scheme, PercentEncode(endpoint.host));
-  return std::make_shared<Bucket>(ArrowLibrary::OpenFileSystem("gcs", uri), name, std::vector<std::string>());
+  const std::string endpoint = GcsEndpointIn(settings);
+  if (const std::string token = Setting(settings, {"gcs.oauth2.token"}); !token.empty()) {
+    return std::make_shared<GcsBucket>(
+        endpoint, name, [token](HttpRequest& request) { request.headers["authorization"] = "Bearer " + token; });
+  }
+  // An emulator needs no credentials, and the machine's must not travel unencrypted.
+  if (endpoint.starts_with("http:") || IsSwitchedOn(settings, "gcs.no-auth"))
+    return std::make_shared<GcsBucket>(endpoint, name, nullptr);
+  if (GoogleAuthorizer authorize = GoogleDefaultCredentials())
+    return std::make_shared<GcsBucket>(endpoint, name, std::move(authorize));
+  // Google's library, inside Arrow, knows the rarer kinds of credentials.
+  const std::string uri = fmt::format("gs://{}?retry_limit_seconds={}&endpoint_override={}", name, Retries::Most() + 1,
+                                      PercentEncode(SplitUri(endpoint).host));
+  return std::make_shared<ArrowBucket>(OpenArrowFileSystem("gcs", uri), name, std::vector<std::string>());
 }
 
 }  // namespace lakewake

@@ -35,7 +35,7 @@ constexpr int kPiecesAtOnce = 16;
 int64_t EndOf(ByteRange range) { return range.offset + range.length; }
 
 struct Object {
-  BucketPtr bucket;
+  BucketSource bucket;
   std::string path;
   int64_t size = 0;
 };
@@ -50,7 +50,7 @@ class Piece {
     return bytes_
         .Get([this] {
           PaddedArray<char> bytes(range_.length);
-          object_.bucket->Read(object_.path, object_.size, range_.offset, bytes.span());
+          object_.bucket()->Read(object_.path, object_.size, range_.offset, bytes.span());
           return bytes;
         })
         .data();
@@ -107,7 +107,7 @@ std::vector<ByteRange> Coalesced(std::span<const ByteRange> wanted, int64_t end)
 
 class RemoteFile : public File {
  public:
-  RemoteFile(const BucketPtr& bucket, const std::string& path, Bucket::Tail tail)
+  RemoteFile(const BucketSource& bucket, const std::string& path, Bucket::Tail tail)
       : File(path, tail.file_size),
         object_{bucket, path, tail.file_size},
         tail_(std::move(tail.bytes)),
@@ -170,10 +170,11 @@ class RemoteFile : public File {
 
 }  // namespace
 
-FilePtr OpenRemoteFile(const BucketPtr& bucket, const std::string& path) {
+FilePtr OpenRemoteFile(const BucketSource& bucket, const std::string& path) {
   const bool is_read_whole =
       path.ends_with(".json") || path.ends_with(".gz") || FileName(ParentFolder(path)) == "metadata";
-  return std::make_shared<RemoteFile>(bucket, path, bucket->ReadTail(path, is_read_whole ? kLargestPiece : 256 * kKiB));
+  return std::make_shared<RemoteFile>(bucket, path,
+                                      bucket()->ReadTail(path, is_read_whole ? kLargestPiece : 256 * kKiB));
 }
 
 }  // namespace lakewake

@@ -8,6 +8,6 @@ namespace lakewake {
 
 // Takes one request, which also fetches the end of the file: all of a small one, and the footer of a large one.
 // Throws MissingFileError.
-FilePtr OpenRemoteFile(const BucketPtr& bucket, const std::string& path);
+FilePtr OpenRemoteFile(const BucketSource& bucket, const std::string& path);
 
 }  // namespace lakewake

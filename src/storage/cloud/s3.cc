@@ -1,11 +1,15 @@
-#include <arrow/filesystem/s3fs.h>
 #include <fmt/format.h>
+#include <pugixml.hpp>
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "lakewake/base/best_effort.h"
 #include "lakewake/base/crypto.h"
@@ -13,88 +17,156 @@
 #include "lakewake/base/lazy.h"
 #include "lakewake/base/random.h"
 #include "lakewake/base/text.h"
-#include "lakewake/storage/cloud/arrow_library.h"
+#include "lakewake/base/time.h"
 #include "lakewake/storage/cloud/bucket.h"
-#include "lakewake/storage/net/aws.h"
+#include "lakewake/storage/cloud/replies.h"
+#include "lakewake/storage/cloud/s3_client.h"
+#include "lakewake/storage/cloud/s3_protection.h"
 #include "lakewake/storage/paths.h"
-#include "lakewake/storage/store_options.h"
 
 namespace lakewake {
 namespace {
 
-class RetryPolicy : public arrow::fs::S3RetryStrategy {
- public:
-  bool ShouldRetry(const AWSErrorDetail& error, int64_t retries) override {
-    const bool timed_out = error.message.find("Timeout was reached") != std::string::npos;
-    return (error.should_retry || error.exception_name == "RequestTimeout") &&
-           retries < (timed_out ? Retries::Most() / 3 : Retries::Most());
-  }
-  int64_t CalculateDelayBeforeNextRetry(const AWSErrorDetail& /*error*/, int64_t retries) override {
-    return Retries::PauseBefore(retries).count();
-  }
-};
-
-struct Address {
-  std::string url;  // Of the bucket.
-  std::string region;
-  bool is_amazon = false;
-};
-
-Address Locate(const std::string& name, const Settings& settings) {
-  std::string region = Setting(settings, {"s3.region"});
-  if (const std::string endpoint = Setting(settings, {"s3.endpoint"}); !endpoint.empty())
-    return {JoinPath(endpoint, name), region.empty() ? "us-east-1" : region};
-  const auto in = [&name](const std::string& where) {
-    const std::string host = fmt::format("s3.{}.amazonaws.com{}", where, where.starts_with("cn-") ? ".cn" : "");
-    // The wildcard TLS certificate does not cover a bucket name with a dot, so such a name goes in the path.
-    return name.find('.') == std::string::npos ? fmt::format("https://{}.{}", name, host)
-                                               : fmt::format("https://{}/{}", host, name);
-  };
-  // Every region's endpoint tells any caller which region a bucket is in.
-  if (region.empty()) region = "us-east-1";
-  HttpResponse answer = Send([&] { return HttpRequest{"GET", in(region) + "/?max-keys=0"}; });
-  if (const std::string& actual = answer.headers["x-amz-bucket-region"]; !actual.empty()) region = actual;
-  return {in(region), region, true};
+// A bucket with Object Lock takes no put without a checksum. The variable is the AWS SDKs', for stores that take none.
+bool SendsS3Checksums() {
+  return !EqualsIgnoringCase(Environment({"AWS_REQUEST_CHECKSUM_CALCULATION"}), "when_required");
 }
 
-// Nothing if the environment's apply, and an empty key for requests that are not signed.
-std::optional<AwsCredentials> GivenS3Credentials(const Settings& settings) {
-  if (IsSwitchedOn(settings, "s3.anonymous")) return AwsCredentials{};
-  const std::string key = Setting(settings, {"s3.access-key-id", "client.access-key-id"});
-  if (key.empty()) return std::nullopt;
-  // The secret and the token of another key must not complete this one.
-  if (const std::string other = Setting(settings, {"client.access-key-id"}); !other.empty() && other != key)
-    return AwsCredentials{key, Setting(settings, {"s3.secret-access-key"}), Setting(settings, {"s3.session-token"})};
-  return AwsCredentials{key, Setting(settings, {"s3.secret-access-key", "client.secret-access-key"}),
-                        Setting(settings, {"s3.session-token", "client.session-token"})};
+HttpRequest S3PutOf(std::string_view bytes, Settings headers) {
+  const std::string digest = Sha256OfBody(bytes);
+  headers["content-type"] = "application/octet-stream";
+  headers["x-amz-content-sha256"] = ToHex(digest);
+  if (SendsS3Checksums()) headers["x-amz-checksum-sha256"] = ToBase64(digest);
+  return {.method = "PUT", .headers = std::move(headers), .borrowed_body = bytes};
 }
+
+// The root of a successful reply, which must have that `name`. It lives in `document`.
+pugi::xml_node S3ResultIn(const std::string& path, const HttpResponse& response, const char* name,
+                          pugi::xml_document& document) {
+  RequireSuccess(path, response);
+  if (!document.load_buffer(response.body.data(), response.body.size()) || document.child(name).empty())
+    ThrowStrangeReply(path, fmt::format("S3's {}", name));
+  return document.child(name);
+}
+
+// A header has whole seconds, so a listing's time is cut to match.
+Timestamp S3TimeOf(std::optional<int64_t> seconds) { return Timestamp(std::chrono::seconds(seconds.value_or(0))); }
 
 class S3Bucket : public Bucket {
  public:
-  S3Bucket(std::shared_ptr<arrow::fs::FileSystem> files, const std::string& name, Address address,
-           const std::optional<AwsCredentials>& given)
-      : Bucket(std::move(files), name, {given ? given->secret_key : "", given ? given->session_token : ""}),
-        address_(std::move(address)),
-        given_(given) {}
+  S3Bucket(const std::string& name, const Settings& settings, const RemoteSigner& signer)
+      : client_(name, settings, signer), protection_(S3Protection::AskedBy(settings)) {}
 
-  // One request, where Arrow would first ask for the size.
-  Tail ReadTail(const std::string& path, int64_t length) const override {
-    HttpResponse response = Request(path, {.headers = {{"range", fmt::format("bytes=-{}", length)}}});
-    if (response.status == 416) return {};  // The object is empty.
-    Require(path, response);
-    const std::string& range = response.headers["content-range"];
-    const auto size =
-        response.status == 206 ? ParseInteger(range.substr(range.rfind('/') + 1)) : std::ssize(response.body);
-    if (size < std::ssize(response.body))
-      throw ServiceError(fmt::format("The store did not give the size of '{}'.", path));
-    return {size.value(), std::move(response.body)};
+  Tail ReadTail(const std::string& path, int64_t length) const override { return GetTail(path, length, Getter(path)); }
+
+  void Read(const std::string& path, int64_t file_size, int64_t offset, std::span<char> into) const override {
+    GetRange(path, file_size, offset, into, Getter(path));
   }
 
-  // Arrow lists only whole folders. A reader that may not list has nothing but the files that it can name.
+  std::optional<FileInfo> Stat(const std::string& path) const override {
+    const std::string prefix = KeyPrefixOf(path);
+    if (prefix != KeyOf(path)) {
+      HttpResponse response = Getter(path)({.method = "HEAD"});
+      if (response.status != 404) {
+        RequireSuccess(path, response);
+        const int64_t size = ParseInteger(response.headers["content-length"]).value_or(-1);
+        if (size < 0) ThrowStrangeReply(path, "a file's size");
+        // Some tools mark a folder with an empty object of its own name.
+        const bool is_folder = size == 0 && response.headers["content-type"].starts_with("application/x-directory");
+        return FileInfo{size, S3TimeOf(ParseHttpDate(response.headers["last-modified"])), is_folder};
+      }
+    }
+    const HttpResponse first = ListFirst(prefix);
+    // Credentials for one folder may not be allowed to list what lies beside it.
+    if (first.status == 403 && prefix != KeyOf(path)) return std::nullopt;
+    return ListsAny(path, first) || prefix.empty() ? std::optional(FileInfo{.is_folder = true}) : std::nullopt;
+  }
+
+  std::vector<FolderEntry> List(const std::string& folder) const override {
+    const std::string prefix = KeyPrefixOf(folder);
+    const std::string query = "list-type=2&delimiter=%2F&encoding-type=url&prefix=" + PercentEncode(prefix);
+    std::vector<FolderEntry> entries;
+    for (std::string token;;) {
+      const std::string page_query = token.empty() ? query : query + "&continuation-token=" + PercentEncode(token);
+      pugi::xml_document document;
+      const pugi::xml_node page = S3ResultIn(folder, ListPage(folder, page_query), "ListBucketResult", document);
+      AddPage(prefix, page, entries);
+      if (!page.child("IsTruncated").text().as_bool()) break;
+      const std::string next = page.child_value("NextContinuationToken");
+      if (next.empty() || next == token) ThrowStrangeReply(folder, "a listing that can be continued");
+      token = next;
+    }
+    std::ranges::stable_sort(entries, {}, &FolderEntry::name);
+    return entries;
+  }
+
+  // A reader that may not list has nothing but the files that it can name.
   bool MayHavePrefix(const std::string& prefix) const override {
-    const std::string query = "/?list-type=2&max-keys=1&prefix=" + PercentEncode(SplitUri(prefix).path.substr(1));
-    const HttpResponse response = SendSigned(query, {});
-    return response.status != 403 && (response.status != 200 || response.body.find("<Contents>") != std::string::npos);
+    const HttpResponse response = ListFirst(KeyOf(prefix));
+    return response.status != 403 && (!response.succeeded() || ListsAny(prefix, response));
+  }
+
+  void Remove(const std::string& path) const override {
+    if (KeyOf(path).empty()) return;  // The request would remove the bucket.
+    const HttpResponse response = client_.Request(KeyOf(path), "", {.method = "DELETE"});
+    if (response.status != 404 && response.status != 409) RequireSuccess(path, response);
+  }
+
+  void Put(const std::string& path, std::string_view bytes) const override {
+    RequireSuccess(path, client_.Request(FileKeyOf(path), "", S3PutOf(bytes, protection_.on_creation)));
+  }
+
+  std::string BeginUpload(const std::string& path) const override {
+    HttpRequest request{.method = "POST", .headers = protection_.on_creation};
+    request.headers["content-type"] = "application/octet-stream";
+    if (SendsS3Checksums()) request.headers["x-amz-checksum-algorithm"] = "SHA256";
+    pugi::xml_document document;
+    const HttpResponse response = client_.Request(FileKeyOf(path), "uploads=", request);
+    const std::string upload =
+        S3ResultIn(path, response, "InitiateMultipartUploadResult", document).child_value("UploadId");
+    if (upload.empty()) ThrowStrangeReply(path, "the id of an upload");
+    return "uploadId=" + PercentEncode(upload);
+  }
+
+  // The receipt is the part's element in the request that finishes the upload.
+  std::string PutPart(const std::string& path, const std::string& upload, const Part& part) const override {
+    const HttpRequest request = S3PutOf(part.bytes, protection_.on_access);
+    HttpResponse response = client_.Request(KeyOf(path), fmt::format("partNumber={}&{}", part.number, upload), request);
+    RequireSuccess(path, response);
+    pugi::xml_document document;
+    pugi::xml_node receipt = document.append_child("Part");
+    receipt.append_child("PartNumber").text().set(part.number);
+    receipt.append_child("ETag").text().set(response.headers["etag"].c_str());
+    if (const std::string checksum = Setting(request.headers, {"x-amz-checksum-sha256"}); !checksum.empty())
+      receipt.append_child("ChecksumSHA256").text().set(checksum.c_str());
+    std::ostringstream text;
+    receipt.print(text, "", pugi::format_raw);
+    return text.str();
+  }
+
+  void FinishUpload(const std::string& path, const std::string& upload, const std::vector<std::string>& receipts,
+                    int64_t file_size) const override {
+    HttpRequest request{.method = "POST", .headers = protection_.on_access};
+    request.headers["content-type"] = "application/xml";
+    request.body = fmt::format(
+        R"(<CompleteMultipartUpload xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{}</CompleteMultipartUpload>)",
+        Join(receipts, ""));
+    HttpResponse response;
+    for (Retries retries;;) {
+      response = SendAgain(response, [&] { return client_.Request(KeyOf(path), upload, request); });
+      // S3 sends its status before it joins the parts, so a failure may come under the status 200.
+      if (!response.succeeded() || ErrorCodeOf(response).empty()) break;
+      if (!retries.Wait()) ThrowStoreFailure(path, SummaryOfReply(response), false);
+    }
+    // An attempt whose reply was lost has used the upload up.
+    if (response.status == 404 && response.may_have_acted && Stat(path).value_or(FileInfo()).size == file_size) return;
+    pugi::xml_document document;
+    S3ResultIn(path, response, "CompleteMultipartUploadResult", document);
+  }
+
+  void AbortUpload(const std::string& path, const std::string& upload) const override {
+    const HttpResponse response = client_.Request(KeyOf(path), upload, {.method = "DELETE"});
+    if (response.status != 404) RequireSuccess(path, response);
   }
 
   // Some S3-compatible stores accept the condition of a conditional put, and then ignore it.
@@ -103,67 +175,88 @@ class S3Bucket : public Bucket {
       const std::string path = JoinPath(folder, fmt::format(".{}.tmp", RandomUuid()));
       const HttpResponse first = SendIfAbsent(path, "1");
       if (first.status == 501) return false;
-      if (first.status != 412) Require(path, first);
+      if (first.status != 412) RequireSuccess(path, first);
       const HttpResponse second = SendIfAbsent(path, "2");
       BestEffort(fmt::format("removing the test file '{}'", path), [&] { Remove(path); });
-      if (second.status != 412) Require(path, second);
+      if (second.status != 412) RequireSuccess(path, second);
       return second.status == 412;
     };
-    if (address_.is_amazon || honours_conditions_.Get(probe)) return;
+    if (client_.is_amazon() || honours_conditions_.Get(probe)) return;
     throw UnsupportedError(
         fmt::format("Cannot commit in '{}': its store ignores conditional puts (If-None-Match), so two writers could "
-                    "overwrite each "
-                    "other. Use an Iceberg table in a catalog, or a store that has them.",
+                    "overwrite each other. Use an Iceberg table in a catalog, or a store that has them.",
                     folder));
   }
 
+ protected:
+  HttpResponse SendIfAbsent(const std::string& path, std::string_view bytes) const override {
+    HttpRequest put = S3PutOf(bytes, protection_.on_creation);
+    put.headers["if-none-match"] = "*";
+    HttpResponse response;
+    for (Retries retries;;) {
+      response = SendAgain(response, [&] { return client_.Request(FileKeyOf(path), "", put); });
+      // S3 answers 409 while a rival's put is under way.
+      if (response.status != 409 || !retries.WaitAfter(response)) return response;
+    }
+  }
+
  private:
-  bool has_own_requests() const override { return true; }
-
-  HttpResponse Request(const std::string& path, const HttpRequest& request) const override {
-    return SendSigned(PercentEncode(SplitUri(path).path, "/"), request);
+  // Without a key, a request would act on the bucket itself.
+  static std::string FileKeyOf(const std::string& path) {
+    std::string key = KeyOf(path);
+    if (key.empty()) throw UsageError(fmt::format("'{}' is a bucket, and not a file. Add the file's name.", path));
+    return key;
   }
 
-  HttpResponse SendSigned(const std::string& after_bucket, const HttpRequest& request) const {
-    return Send([&] {
-      HttpRequest attempt = request;
-      attempt.url = address_.url + after_bucket;
-      // A bucket with Object Lock takes no put without a checksum. The variable is the SDK's, for stores that take
-      // none.
-      if (request.method == "PUT" &&
-          !EqualsIgnoringCase(Environment({"AWS_REQUEST_CHECKSUM_CALCULATION"}), "when_required"))
-        attempt.headers["x-amz-checksum-sha256"] = ToBase64(Sha256(request.body));
-      SignForAws(attempt, given_ ? *given_ : AmbientAwsCredentials(), address_.region, "s3");
-      return attempt;
-    });
+  ObjectGetter Getter(const std::string& path) const {
+    return [this, key = FileKeyOf(path)](HttpRequest request) {
+      request.headers.insert(protection_.on_access.begin(), protection_.on_access.end());
+      return client_.Request(key, "", request);
+    };
   }
 
-  Address address_;
-  std::optional<AwsCredentials> given_;
+  HttpResponse ListPage(const std::string& folder, const std::string& query) const {
+    HttpResponse response = client_.Request("", query, {});
+    if (response.status == 404) ThrowNoBucket(folder);
+    return response;
+  }
+
+  HttpResponse ListFirst(const std::string& prefix) const {
+    return client_.Request("", "list-type=2&max-keys=1&encoding-type=url&prefix=" + PercentEncode(prefix), {});
+  }
+
+  static bool ListsAny(const std::string& path, const HttpResponse& response) {
+    pugi::xml_document document;
+    const pugi::xml_node page = S3ResultIn(path, response, "ListBucketResult", document);
+    return !page.child("Contents").empty() || page.child("IsTruncated").text().as_bool();
+  }
+
+  // Keys are asked for in URL encoding, because XML cannot hold every character. Not every store obliges.
+  static void AddPage(const std::string& prefix, pugi::xml_node page, std::vector<FolderEntry>& entries) {
+    const bool is_encoded = std::string_view(page.child_value("EncodingType")) == "url";
+    const auto decoded = [is_encoded](std::string key) {
+      if (!is_encoded) return key;
+      std::ranges::replace(key, '+', ' ');
+      return PercentDecode(key);
+    };
+    for (const pugi::xml_node object : page.children("Contents")) {
+      const FileInfo info{object.child("Size").text().as_llong(),
+                          S3TimeOf(ParseDateTime(object.child_value("LastModified"), 1))};
+      AddListed(prefix, decoded(object.child_value("Key")), info, entries);
+    }
+    for (const pugi::xml_node folder : page.children("CommonPrefixes"))
+      AddListed(prefix, decoded(folder.child_value("Prefix")), {}, entries);
+  }
+
+  S3Client client_;
+  S3Protection protection_;
   Lazy<bool> honours_conditions_;
 };
 
 }  // namespace
 
-BucketPtr OpenS3(const std::string& name, const Settings& settings) {
-  Address address = Locate(name, settings);
-  std::string uri = fmt::format("s3://{}?allow_delayed_open=true&region={}", name, PercentEncode(address.region));
-  if (const std::string endpoint = Setting(settings, {"s3.endpoint"}); !endpoint.empty()) {
-    const UriParts parts = SplitUri(endpoint);
-    if (parts.scheme != "http" && parts.scheme != "https")
-      throw UsageError(
-          "The S3 endpoint must start with http:// or https://. Check AWS_ENDPOINT_URL, or 's3.endpoint'.");
-    uri += fmt::format("&scheme={}&endpoint_override={}", parts.scheme,
-                       PercentEncode(endpoint.substr(parts.scheme.size() + 3)));
-  }
-  const std::optional<AwsCredentials> given = GivenS3Credentials(settings);
-  arrow::fs::FileSystemFactoryOptions options = {
-      {"retry_strategy", std::shared_ptr<arrow::fs::S3RetryStrategy>(std::make_shared<RetryPolicy>())}};
-  if (given) {
-    options.insert(options.end(), {{"access_key", given->access_key}, {"secret_key", given->secret_key}});
-    if (!given->session_token.empty()) options.emplace_back("session_token", given->session_token);
-  }
-  return std::make_shared<S3Bucket>(ArrowLibrary::OpenFileSystem("s3", uri, options), name, std::move(address), given);
+BucketPtr OpenS3(const std::string& name, const Settings& settings, const RemoteSigner& signer) {
+  return std::make_shared<S3Bucket>(name, settings, signer);
 }
 
 }  // namespace lakewake

@@ -1,127 +1,108 @@
 #include "lakewake/storage/net/aws.h"
 
-#include <arrow/filesystem/s3fs.h>
+#include <aws/auth/credentials.h>
+#include <aws/auth/signable.h>
+#include <aws/auth/signing.h>
+#include <aws/auth/signing_config.h>
+#include <aws/auth/signing_result.h>
+#include <aws/http/request_response.h>
 #include <fmt/format.h>
+#include <openssl/sha.h>
 
-#include <algorithm>
-#include <chrono>
-#include <fstream>
-#include <utility>
-#include <vector>
+#include <memory>
 
-#include "lakewake/base/crypto.h"
-#include "lakewake/base/fork.h"
-#include "lakewake/base/lazy.h"
+#include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
-#include "lakewake/base/time.h"
-#include "lakewake/storage/cloud/arrow_library.h"
+#include "lakewake/storage/net/aws_library.h"
 #include "lakewake/storage/paths.h"
 
 namespace lakewake {
 namespace {
 
-std::string CanonicalQuery(std::string_view query) {
-  std::vector<std::pair<std::string, std::string>> pairs;
-  for (const std::string& pair : Split(query, '&')) {
-    const size_t equals = std::min(pair.find('='), pair.size());
-    if (!pair.empty()) pairs.emplace_back(pair.substr(0, equals), pair.substr(std::min(equals + 1, pair.size())));
-  }
-  std::ranges::sort(pairs);
-  std::string canonical;
-  for (const auto& [name, value] : pairs)
-    canonical += fmt::format("{}{}={}", canonical.empty() ? "" : "&", name, value);
-  return canonical;
+struct AwsSigning {
+  aws_http_message* message = nullptr;
+  int error = 0;
+};
+
+void ApplyAwsSignature(aws_signing_result* result, int error, void* signing) {
+  auto& [message, failure] = *static_cast<AwsSigning*>(signing);
+  failure = error;
+  if (error == 0 && aws_apply_signing_result_to_http_request(message, AwsAllocator(), result) != 0)
+    failure = aws_last_error();
 }
 
 }  // namespace
 
-AwsCredentials AmbientAwsCredentials() {
-  using arrow::fs::S3Options;
-  const ArrowLibrary library("s3");
-  static PerProcess<Lazy<const S3Options*>> defaults;
-  const S3Options* options = defaults.Get().Get([&library] {
-    // Opening a file system starts the SDK. This file system is never used.
-    ArrowLibrary::OpenFileSystem("s3", "s3://?region=us-east-1");
-    return new S3Options(library.Function<S3Options()>("_ZN5arrow2fs9S3Options8DefaultsEv")());
-  });
-  const auto get = [&library, options](const char* symbol) {
-    return library.Function<std::string(const S3Options*)>(symbol)(options);
-  };
-  for (AwsCredentials found;;) {
-    // The credentials may be refreshed between these calls, so read them until the access key stays the same.
-    const std::string access_key = get("_ZNK5arrow2fs9S3Options12GetAccessKeyB5cxx11Ev");
-    if (access_key == found.access_key) return found;
-    found = {access_key, get("_ZNK5arrow2fs9S3Options12GetSecretKeyB5cxx11Ev"),
-             get("_ZNK5arrow2fs9S3Options15GetSessionTokenB5cxx11Ev")};
-  }
-}
-
-AwsCredentialsSource AwsCredentialsFor(const Settings& settings, const std::string& group) {
-  for (const std::string& prefix : {group, std::string("client")}) {
-    const AwsCredentials given{Setting(settings, {prefix + ".access-key-id"}),
-                               Setting(settings, {prefix + ".secret-access-key"}),
-                               Setting(settings, {prefix + ".session-token"})};
-    if (!given.access_key.empty()) return [given] { return given; };
-  }
-  return AmbientAwsCredentials;
-}
-
-std::string AwsProfileSetting(std::string_view name) {
-  const std::string path = Environment({"AWS_CONFIG_FILE"});
-  const std::string profile = Environment({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"});
-  const std::string wanted = profile.empty() || profile == "default" ? "[default]" : "[profile " + profile + ']';
-  std::ifstream file(NormalizeLocation(path.empty() ? "~/.aws/config" : path));
-  std::string section;
-  for (std::string line; std::getline(file, line);) {
-    const std::string_view text = Trim(line);
-    const size_t equals = text.find('=');
-    if (text.starts_with('[')) section = text;
-    if (section == wanted && equals != std::string_view::npos && Trim(text.substr(0, equals)) == name)
-      return std::string(Trim(text.substr(equals + 1)));
-  }
-  return "";
-}
-
 std::string AwsRegion(const Settings& settings) {
   std::string region = Setting(settings, {"s3.region", "client.region"});
   if (region.empty()) region = Environment({"AWS_REGION", "AWS_DEFAULT_REGION"});
-  return region.empty() ? AwsProfileSetting("region") : region;
+  return region.empty() ? AwsProfileSetting("region", Setting(settings, {"s3.profile-name", "client.profile-name"}))
+                        : region;
+}
+
+std::string AwsHost(std::string_view service, const std::string& region) {
+  if (region.empty() || region.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
+    throw UsageError(fmt::format("'{}' is not an AWS region. Write it like eu-west-1.", region));
+  return fmt::format("{}.{}.amazonaws.com{}", service, region, region.starts_with("cn-") ? ".cn" : "");
+}
+
+std::string Sha256OfBody(std::string_view body) {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(reinterpret_cast<const unsigned char*>(body.data()), body.size(),
+         reinterpret_cast<unsigned char*>(digest.data()));
+  return digest;
 }
 
 void SignForAws(HttpRequest& request, const AwsCredentials& credentials, const std::string& region,
                 const std::string& service) {
   if (credentials.access_key.empty()) return;
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()).time_since_epoch();
-  std::string time = FormatDateTime(seconds.count(), 1, 'T') + 'Z';
-  std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
-  const std::string content = ToHex(Sha256(request.body));
+  if (region.empty())
+    throw UsageError(fmt::format("Cannot sign a request to '{}' without a region. Set AWS_REGION.", service));
+  aws_allocator* allocator = AwsAllocator();
+  std::string body_hash = Setting(request.headers, {"x-amz-content-sha256"});
+  if (body_hash.empty()) body_hash = ToHex(Sha256OfBody(request.content()));
+  // The library adds these itself.
+  for (const char* name : {"authorization", "x-amz-content-sha256", "x-amz-date", "x-amz-security-token"})
+    request.headers.erase(name);
   const UriParts url = SplitUri(request.url);
   request.headers["host"] = url.host;
-  request.headers["x-amz-date"] = time;
-  request.headers["x-amz-content-sha256"] = content;
-  if (!credentials.session_token.empty()) request.headers["x-amz-security-token"] = credentials.session_token;
 
-  std::string headers;
-  std::vector<std::string> names;
-  for (const auto& [name, value] : request.headers) {
-    headers += fmt::format("{}:{}\n", name, Trim(value));
-    names.push_back(name);
+  const std::shared_ptr<aws_http_message> message(aws_http_message_new_request(allocator), aws_http_message_release);
+  aws_http_message_set_request_method(message.get(), AwsCursor(request.method));
+  aws_http_message_set_request_path(message.get(), AwsCursor(url.path.empty() ? "/" : url.path));
+  for (const auto& [name, value] : request.headers)
+    aws_http_message_add_header(message.get(), {.name = AwsCursor(name), .value = AwsCursor(value)});
+  const std::shared_ptr<aws_signable> signable(aws_signable_new_http_request(allocator, message.get()),
+                                               aws_signable_destroy);
+  const std::shared_ptr<aws_credentials> key(
+      aws_credentials_new(allocator, AwsCursor(credentials.access_key), AwsCursor(credentials.secret_key),
+                          AwsCursor(credentials.session_token), UINT64_MAX),
+      aws_credentials_release);
+
+  aws_signing_config_aws config{.config_type = AWS_SIGNING_CONFIG_AWS,
+                                .algorithm = AWS_SIGNING_ALGORITHM_V4,
+                                .signature_type = AWS_ST_HTTP_REQUEST_HEADERS,
+                                .region = AwsCursor(region),
+                                .service = AwsCursor(service),
+                                .signed_body_value = AwsCursor(body_hash),
+                                .signed_body_header = AWS_SBHT_X_AMZ_CONTENT_SHA256,
+                                .credentials = key.get()};
+  aws_date_time_init_now(&config.date);
+  // S3 signs a path as it is sent. Every other service tidies it and encodes it once more.
+  config.flags.use_double_uri_encode = config.flags.should_normalize_uri_path = service == "s3" ? 0 : 1;
+  // With credentials at hand, the library signs before it returns.
+  AwsSigning signing{message.get()};
+  if (!signable || !key ||
+      aws_sign_request_aws(allocator, signable.get(), reinterpret_cast<const aws_signing_config_base*>(&config),
+                           ApplyAwsSignature, &signing) != 0)
+    signing.error = aws_last_error();
+  if (signing.error != 0)
+    throw ServiceError(fmt::format("Cannot sign a request to '{}' ({}).", url.host, aws_error_str(signing.error)));
+  aws_http_header header{};
+  for (size_t i = 0; i < aws_http_message_get_header_count(message.get()); ++i) {
+    aws_http_message_get_header(message.get(), &header, i);
+    request.headers[Lowercase(AwsText(header.name))] = AwsText(header.value);
   }
-  const size_t question = std::min(url.path.find('?'), url.path.size());
-  const std::string path(url.path.substr(0, question));
-  const std::string canonical = Join(
-      {request.method, service == "s3" ? path : PercentEncode(path, "/"),
-       CanonicalQuery(url.path.substr(std::min(question + 1, url.path.size()))), headers, Join(names, ";"), content},
-      "\n");
-
-  const std::vector<std::string> scope = {time.substr(0, 8), region, service, "aws4_request"};
-  std::string key = "AWS4" + credentials.secret_key;
-  for (const std::string& part : scope) key = HmacSha256(key, part);
-  const std::string signature =
-      HmacSha256(key, Join({"AWS4-HMAC-SHA256", time, Join(scope, "/"), ToHex(Sha256(canonical))}, "\n"));
-  request.headers["authorization"] =
-      fmt::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}", credentials.access_key,
-                  Join(scope, "/"), Join(names, ";"), ToHex(signature));
 }
 
 }  // namespace lakewake

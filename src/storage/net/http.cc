@@ -31,8 +31,7 @@ using namespace std::chrono_literals;
 constexpr int64_t kLargestReply = 1024 * kMiB;
 constexpr long kConnectSeconds = 4;
 constexpr long kSilentSeconds = 30;
-// For one request, in all. A server that asks for more is not tried again.
-constexpr std::chrono::seconds kLongestAskedWait(120);
+constexpr long kReceiveBufferBytes = 256 * kKiB;
 
 using Handle = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 
@@ -59,22 +58,25 @@ class HandlePool {
   std::vector<CURL*> idle_;
 };
 
-// A wheel's libcurl was built on another system, so its own default may not exist here.
-std::string FindCertificates() {
-  if (std::string named = Environment({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE"});
-      !named.empty())
-    return named;
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (access(path, R_OK) == 0) return path;
-  }
-  return "";
-}
+struct Reception {
+  CURL* handle;
+  std::span<char> partial_reply;
+  HttpResponse* response;
+};
 
-size_t TakeBody(char* bytes, size_t /*one*/, size_t size, void* response) {
-  std::string& body = static_cast<HttpResponse*>(response)->body;
-  if (body.size() + size > kLargestReply) return 0;
-  body.append(bytes, size);
+size_t TakeBody(char* bytes, size_t /*one*/, size_t size, void* reception) {
+  const auto& [handle, room, response] = *static_cast<Reception*>(reception);
+  long status = 0;
+  curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+  if (status == 206 && !room.empty()) {
+    const auto at = static_cast<size_t>(response->partial_bytes);
+    if (at + size > room.size()) return 0;
+    std::copy_n(bytes, size, room.data() + at);
+    response->partial_bytes += static_cast<int64_t>(size);
+    return size;
+  }
+  if (response->body.size() + size > kLargestReply) return 0;
+  response->body.append(bytes, size);
   return size;
 }
 
@@ -117,11 +119,28 @@ HeaderList HeadersOf(const HttpRequest& request) {
 std::chrono::seconds AskedWait(const HttpResponse& response) {
   const std::string text = Setting(response.headers, {"retry-after"});
   if (text.empty()) return 0s;
-  const int64_t until_date = curl_getdate(text.c_str(), nullptr) - std::time(nullptr);
+  const int64_t until_date = ParseHttpDate(text).value_or(0) - std::time(nullptr);
   return std::chrono::seconds(std::max<int64_t>(ParseInteger(text).value_or(until_date), 0));
 }
 
 }  // namespace
+
+// A wheel's libcurl was built on another system, so its own default may not exist here.
+std::string TrustedCertificates() {
+  if (std::string named = Environment({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE"});
+      !named.empty())
+    return named;
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(path, R_OK) == 0) return path;
+  }
+  return "";
+}
+
+std::optional<int64_t> ParseHttpDate(const std::string& text) {
+  const int64_t seconds = curl_getdate(text.c_str(), nullptr);
+  return seconds < 0 ? std::nullopt : std::optional(seconds);
+}
 
 bool HttpResponse::is_transient() const {
   // This is how S3 says that a request's body came too slowly.
@@ -148,11 +167,19 @@ bool Retries::Wait(std::chrono::milliseconds at_least) {
   return true;
 }
 
+bool Retries::WaitAfter(const HttpResponse& response) {
+  const std::chrono::seconds asked = AskedWait(response);
+  if (asked > patience_) return false;
+  patience_ -= asked;
+  return Wait(asked);
+}
+
 HttpResponse SendOnce(const HttpRequest& request) {
   // A forked child must neither use nor close its parent's connections.
   static PerProcess<HandlePool> pools;
   HandlePool& pool = pools.Get();
-  static const std::string certificates = FindCertificates();
+  const std::string certificates = TrustedCertificates();
+  const std::string certificate_folder = Environment({"SSL_CERT_DIR"});
   const HeaderList headers = HeadersOf(request);
   Handle handle = pool.Take();
   HttpResponse response;
@@ -164,16 +191,21 @@ HttpResponse SendOnce(const HttpRequest& request) {
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_USERAGENT, "lakewake");
   if (request.method == "POST" || request.method == "PUT") {
-    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
-    set(CURLOPT_POSTFIELDS, request.body.data());
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.content().size()));
+    set(CURLOPT_POSTFIELDS, request.content().data());
   }
+  if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
+  if (request.avoids_proxy) set(CURLOPT_NOPROXY, "*");
+  if (!certificate_folder.empty()) set(CURLOPT_CAPATH, certificate_folder.c_str());
   if (!certificates.empty()) set(CURLOPT_CAINFO, certificates.c_str());
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
   set(CURLOPT_LOW_SPEED_TIME, kSilentSeconds);
   set(CURLOPT_WRITEFUNCTION, TakeBody);
-  set(CURLOPT_WRITEDATA, &response);
+  Reception reception{handle.get(), request.partial_reply, &response};
+  set(CURLOPT_WRITEDATA, &reception);
+  set(CURLOPT_BUFFERSIZE, kReceiveBufferBytes);
   set(CURLOPT_HEADERFUNCTION, TakeHeader);
   set(CURLOPT_HEADERDATA, &response);
   set(CURLOPT_XFERINFOFUNCTION, ShouldStop);
@@ -212,7 +244,6 @@ HttpResponse SendAgain(const HttpResponse& earlier, const std::function<HttpResp
 HttpResponse Send(const std::function<HttpRequest()>& make) {
   HttpResponse response;
   bool is_repeatable = true;
-  std::chrono::seconds patience = kLongestAskedWait;
   for (Retries retries;;) {
     response = SendAgain(response, [&] {
       const HttpRequest request = make();
@@ -220,9 +251,7 @@ HttpResponse Send(const std::function<HttpRequest()>& make) {
       return SendOnce(request);
     });
     if (response.may_have_acted && !is_repeatable) return response;
-    const std::chrono::seconds asked = AskedWait(response);
-    if (!response.is_transient() || asked > patience || !retries.Wait(asked)) return response;
-    patience -= asked;
+    if (!response.is_transient() || !retries.WaitAfter(response)) return response;
   }
 }
 

@@ -18,6 +18,7 @@ from support.warehouses import KINDS, bag, pyiceberg_catalog, rows, value
 import lakewake
 
 pytestmark = pytest.mark.filterwarnings("ignore::lakewake.LakewakeWarning")
+on_both_servers = pytest.mark.parametrize("s3_port", ["minio", "moto"], indirect=True)
 
 
 def is_delta_commit(request):
@@ -72,6 +73,7 @@ def test_a_warehouse_writes_tables_that_others_read(s3, s3_client, warehouse, ki
     assert keys(s3_client, s3) == []
 
 
+@on_both_servers
 def test_every_front_end_takes_a_uri(s3, con):
     con.execute(f"CREATE TABLE t USING delta LOCATION '{s3.root}/t' AS SELECT 1 AS id; INSERT INTO t VALUES (2)")
     uri = s3.root.replace("s3:", "S3A:") + "/t/"
@@ -81,6 +83,7 @@ def test_every_front_end_takes_a_uri(s3, con):
     assert task.read().read_all().to_pylist() == [{"id": 2}]
 
 
+@on_both_servers
 def test_a_large_file_is_uploaded_in_parts_and_read_in_few_requests(s3, con):
     source = "SELECT range AS id, hash(range)::UBIGINT::TEXT AS a, md5(range::TEXT) AS b FROM range(600000)"
     con.execute(f"CREATE TABLE t USING delta LOCATION '{s3.root}' AS {source}")
@@ -149,6 +152,7 @@ def test_a_flaky_store_changes_no_result(s3, con, sink):
     faults.check_flaky_delivery(con, sink, s3, Reply(503, faults.SLOW_DOWN))
 
 
+@on_both_servers
 def test_a_commit_whose_reply_is_lost_lands_once(s3, con, sink):
     faults.check_lost_reply(con, sink, s3, is_delta_commit)
 
@@ -170,6 +174,7 @@ def test_whichever_request_of_a_commit_fails_the_outcome_is_true(s3, con, rival,
     commit_faults.check_each_request(con, [s3], commit_faults.FAULTS[fault], prepare, landed, monkeypatch)
 
 
+@on_both_servers
 def test_a_rival_commit_is_not_overwritten(s3, con, rival, sink):
     def let_the_rival_in(request):
         if is_delta_commit(request):

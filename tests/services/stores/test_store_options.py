@@ -1,13 +1,13 @@
 """Storage options, credentials and retries, against moto and mocks of a catalog and of the other stores."""
 
-import json
 import signal
 import time
 from base64 import b64encode
 from email.utils import formatdate
-from hashlib import sha256
+from hashlib import md5, sha256
 
 import pytest
+from support.mock_catalog import attach, metadata_at
 from support.proxy import Proxy, Reply
 from support.warehouses import rows
 
@@ -17,46 +17,10 @@ KEYS = {"s3.access-key-id": "GIVEN", "s3.secret-access-key": "given-secret"}
 AZURE = "abfss://box@lake.dfs.core.windows.net/t"
 
 
-def metadata_at(location):
-    """That of a table whose files are missing, so that a read shows how the store is asked."""
-    snapshot = {"snapshot-id": 1, "sequence-number": 1, "timestamp-ms": 1, "manifest-list": f"{location}/list.avro"}
-    column = {"id": 1, "name": "id", "type": "int", "required": False}
-    return {
-        "format-version": 2,
-        "table-uuid": "00000000-0000-4000-8000-000000000001",
-        "location": location,
-        "last-sequence-number": 1,
-        "last-updated-ms": 1,
-        "last-column-id": 1,
-        "schemas": [{"type": "struct", "schema-id": 0, "fields": [column]}],
-        "current-schema-id": 0,
-        "partition-specs": [{"spec-id": 0, "fields": []}],
-        "default-spec-id": 0,
-        "last-partition-id": 999,
-        "sort-orders": [{"order-id": 0, "fields": []}],
-        "default-sort-order-id": 0,
-        "current-snapshot-id": 1,
-        "snapshots": [snapshot | {"summary": {"operation": "append"}}],
-    }
-
-
 @pytest.fixture
-def catalog(s3, monkeypatch):
-    """Has the table n.t with `metadata`, and vends `vended` with it."""
-    # Should a setting be ignored, the request must still stay on this machine.
-    monkeypatch.setenv("https_proxy", "http://127.0.0.1:1")
-    monkeypatch.setenv("no_proxy", "127.0.0.1,lake.blob.localhost")
-
-    def answer(request):
-        body = {"namespaces": [["n"]], "identifiers": [{"namespace": ["n"], "name": "t"}]}
-        if "/tables/" in request.path:
-            location = f"{mock.metadata['location']}/metadata/1.metadata.json"
-            body = {"metadata-location": location, "metadata": mock.metadata, "config": mock.vended}
-        return Reply(200, json.dumps(body).encode())
-
-    with Proxy(None) as mock:
-        mock.hook, mock.metadata, mock.vended = answer, metadata_at(s3.root), {}
-        yield mock
+def s3_port(moto_port):
+    """moto takes any key, so a request shows whose it was."""
+    return moto_port
 
 
 @pytest.fixture
@@ -67,25 +31,10 @@ def store():
         yield mock
 
 
-@pytest.fixture
-def filled(catalog, con, s3, s3_client):
-    """Gives the catalog's table real files."""
-    con.execute(f"CREATE TABLE own USING iceberg LOCATION '{s3.root}' AS SELECT 7 AS id")
-    keys = [item["Key"] for item in s3_client.list_objects_v2(Bucket="lake", Prefix=s3.prefix)["Contents"]]
-    newest = max(key for key in keys if key.endswith(".metadata.json"))
-    catalog.metadata = json.load(s3_client.get_object(Bucket="lake", Key=newest)["Body"])
-    s3.requests.clear()
-
-
-def attach(con, catalog, options):
-    listed = "".join(f", '{name}' '{text}'" for name, text in options.items())
-    con.execute(f"ATTACH '{catalog.url}' AS lake (TYPE iceberg_rest{listed})")
-
-
 def test_an_option_that_is_not_honoured_is_refused_before_any_request(con, catalog, s3, tmp_path, monkeypatch):
     names = """
-        s3.role-arn client.role-arn client.assume-role.arn s3.profile-name s3.sse.type s3.sse.key s3.sse-kms-key-id
-        s3.server-side-encryption s3.acl s3.signer s3.proxy-uri s3.force-virtual-addressing s3.anonymous s3.endpiont
+        client.assume-role.arn s3.sse.type s3.sse.key s3.sse-kms-key-id
+        s3.server-side-encryption s3.signer s3.proxy-uri s3.force-virtual-addressing s3.anonymous s3.endpiont
         adls.token adls.client-id adls.client-secret adls.account-host gcs.requester-pays ssl.cabundle ssl.client.cert
         py-io-impl io-impl s3.access-key-id s3.secret-access-key s3.session-token
     """
@@ -132,7 +81,6 @@ def test_anonymous_requests_are_not_signed(con, catalog, s3):
     signed, s3.hook = [], serve_publicly
     attach(con, catalog, {"s3.anonymous": "true"})
     assert rows(con, "FROM lake.n.t") == [(7,)]
-    # An upload goes through Arrow, where the reads above were lakewake's own.
     own = len(signed)
     con.execute("INSERT INTO lake.n.t VALUES (8)")
     assert any(request.method == "PUT" for request in s3.requests[own:])
@@ -140,7 +88,7 @@ def test_anonymous_requests_are_not_signed(con, catalog, s3):
 
 
 @pytest.mark.parametrize(
-    "name", ["client.assume-role.arn", "s3.role-arn", "s3.remote-signing-enabled", "s3.signer", "s3.access-key-id"]
+    "name", ["client.assume-role.arn", "client.credentials-provider", "s3.signer", "s3.access-key-id"]
 )
 def test_a_vended_identity_is_not_replaced_by_the_machines(con, catalog, s3, name):
     attach(con, catalog, {})
@@ -151,9 +99,9 @@ def test_a_vended_identity_is_not_replaced_by_the_machines(con, catalog, s3, nam
 
 
 @pytest.mark.usefixtures("filled")
-def test_a_table_with_vended_encryption_is_read_but_not_written(con, catalog, s3):
+def test_a_table_with_unknown_encryption_is_read_but_not_written(con, catalog, s3):
     attach(con, catalog, {})
-    catalog.vended = {"s3.sse.type": "kms"}
+    catalog.vended = {"s3.sse.type": "quantum"}
     assert rows(con, "FROM lake.n.t") == [(7,)]
     with pytest.raises(lakewake.Error, match=r"setting 's3\.sse\.type'"):
         con.execute("INSERT INTO lake.n.t VALUES (8)")
@@ -244,7 +192,62 @@ def test_every_put_has_the_checksum_that_object_lock_wants(con, s3):
     puts = [request for request in s3.requests if request.method == "PUT"]
     assert any("if-none-match" in put.headers for put in puts)
     for put in puts:
-        if "if-none-match" in put.headers:
-            assert put.headers["x-amz-checksum-sha256"] == b64encode(sha256(put.body).digest()).decode()
-        else:
-            assert put.headers["x-amz-trailer"].startswith("x-amz-checksum-")
+        assert put.headers["x-amz-checksum-sha256"] == b64encode(sha256(put.body).digest()).decode()
+
+
+def test_a_store_is_given_the_wait_that_it_asks_for(con, s3):
+    def throttle(request):
+        arrivals.append(time.monotonic())
+        return s3.forward(request) if arrivals[1:] else Reply(503, headers={"retry-after": "1"})
+
+    arrivals, s3.hook = [], throttle
+    con.execute(f"COPY (SELECT 1) TO '{s3.root}/a.csv'")
+    assert arrivals[1] - arrivals[0] >= 1
+
+
+def test_a_change_by_name_heeds_retry_after(con, catalog):
+    answer = catalog.hook
+    attach(con, catalog, {})
+    catalog.hook = lambda r: Reply(503, headers={"retry-after": "3600"}) if r.method == "DELETE" else answer(r)
+    with pytest.raises(lakewake.UnknownOutcomeError):
+        con.execute("DROP TABLE lake.n.t")
+    assert [request.method for request in catalog.requests].count("DELETE") == 1
+
+
+@pytest.mark.usefixtures("filled")
+def test_a_customers_key_goes_with_reads_and_writes(con, catalog, s3):
+    key = b"k" * 32
+    attach(con, catalog, {"s3.sse.type": "custom", "s3.sse.key": b64encode(key).decode(), "s3.acl": "private"})
+    con.execute("FROM lake.n.t; INSERT INTO lake.n.t VALUES (8)")
+    sent = {
+        (r.method, r.headers.get("x-amz-server-side-encryption-customer-key-md5"), r.headers.get("x-amz-acl"))
+        for r in s3.requests
+    }
+    digest = b64encode(md5(key).digest()).decode()
+    assert sent == {("GET", digest, None), ("PUT", digest, "private")}
+
+
+@pytest.mark.parametrize("cloud", ["gcs", "adls"])
+@pytest.mark.parametrize("is_covered", [True, False])
+def test_azure_and_google_take_the_token_of_the_longest_prefix(con, catalog, store, cloud, is_covered):
+    root, name = ("gs://box/t", "gcs.oauth2.token") if cloud == "gcs" else (AZURE, "adls.sas-token.lake")
+    where = f"AccountName=lake;BlobEndpoint={store.url}/lake"
+    attach(con, catalog, {"gcs.service.host": store.url, "adls.connection-string": where})
+    prefixes = {f"{root}/data": "beside"} | ({root[:-1]: "wide", f"{root}/": "narrow"} if is_covered else {})
+    catalog.metadata = metadata_at(root)
+    catalog.more["storage-credentials"] = [
+        {"prefix": prefix, "config": {name: f"sv=1&sig={token}"}} for prefix, token in prefixes.items()
+    ]
+    with pytest.raises(lakewake.Error, match="Cannot|refused" if is_covered else "none of the credentials"):
+        rows(con, "FROM lake.n.t")
+    seen = {"sig=narrow" in request.path + request.headers.get("authorization", "") for request in store.requests}
+    assert seen == ({True} if is_covered else set())
+
+
+def test_a_vended_azure_key_hides_the_one_in_a_connection_string(con, catalog, store):
+    where = f"AccountName=lake;BlobEndpoint={store.url}/lake"
+    attach(con, catalog, {"adls.connection-string": f"{where};SharedAccessSignature=sv=1&sig=given"})
+    catalog.metadata, catalog.vended = metadata_at(AZURE), {"adls.auth.shared-key.account.key": "a2V5"}
+    with pytest.raises(lakewake.Error, match=r"Cannot|refused"):
+        rows(con, "FROM lake.n.t")
+    assert {("sig=" in request.path, "given" in request.path) for request in store.requests} == {(True, False)}

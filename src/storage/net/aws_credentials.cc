@@ -1,0 +1,176 @@
+// Chooses whose credentials sign. aws-c-auth fetches them, but its default chain is not used: that chain lacks single
+// sign-on, and passes from a profile that fails to the machine's role. Roles are assumed by a request of our own,
+// because the library reaches STS only on port 443 and cannot start from single sign-on.
+
+#include <fmt/format.h>
+#include <pugixml.hpp>
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "lakewake/base/error.h"
+#include "lakewake/base/text.h"
+#include "lakewake/base/time.h"
+#include "lakewake/storage/net/aws.h"
+#include "lakewake/storage/net/aws_library.h"
+#include "lakewake/storage/paths.h"
+
+namespace lakewake {
+namespace {
+
+using FoundAwsCredentials = Expiring<AwsCredentials>;
+
+constexpr int kLongestRoleChain = 8;
+
+struct AwsRole {
+  std::string arn;
+  std::string session;
+  std::string external_id;
+  std::string region;
+  std::string endpoint;
+};
+
+std::string StsUrlFor(const AwsRole& role, const std::string& region) {
+  std::string url = role.endpoint;
+  if (url.empty()) url = Environment({"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"});
+  if (url.empty()) return "https://" + AwsHost("sts", region) + '/';
+  return url.ends_with('/') ? url : url + '/';
+}
+
+FoundAwsCredentials AssumeAwsRole(const AwsRole& role, const AwsCredentials& caller) {
+  if (caller.access_key.empty())
+    throw ServiceError(fmt::format("There are no AWS credentials with which to assume the role '{}'.", role.arn));
+  const std::string region = role.region.empty() ? "us-east-1" : role.region;
+  std::string form =
+      fmt::format("Action=AssumeRole&Version=2011-06-15&RoleArn={}&RoleSessionName={}", PercentEncode(role.arn),
+                  role.session.empty() ? "lakewake" : PercentEncode(role.session));
+  if (!role.external_id.empty()) form += "&ExternalId=" + PercentEncode(role.external_id);
+  const HttpResponse response = Send([&] {
+    HttpRequest request{"POST", StsUrlFor(role, region), {{"content-type", "application/x-www-form-urlencoded"}}, form};
+    SignForAws(request, caller, region, "sts");
+    return request;
+  });
+  pugi::xml_document reply;
+  reply.load_buffer(response.body.data(), response.body.size());
+  const pugi::xml_node granted = reply.document_element().child("AssumeRoleResult").child("Credentials");
+  const AwsCredentials credentials{granted.child_value("AccessKeyId"), granted.child_value("SecretAccessKey"),
+                                   granted.child_value("SessionToken")};
+  const std::optional<int64_t> expiry = ParseDateTime(granted.child_value("Expiration"), 1);
+  if (response.succeeded() && !credentials.access_key.empty() && expiry)
+    return {credentials, std::chrono::sys_seconds(std::chrono::seconds(*expiry))};
+  const std::string_view code = FirstCharacters(reply.document_element().child("Error").child_value("Code"), 80);
+  throw ServiceError(
+      fmt::format("Cannot assume the role '{}' ({}). Check that it trusts the caller.", role.arn,
+                  response.status == 0 ? response.failure : fmt::format("HTTP status {} {}", response.status, code)));
+}
+
+// Nothing if the profile names no way to credentials.
+std::optional<FoundAwsCredentials> CredentialsOfAwsProfile(const std::string& profile, int depth = 0) {
+  const auto setting = [&profile](std::string_view name) { return AwsProfileSetting(name, profile); };
+  const std::string source = setting("source_profile");
+  const bool has_role = !setting("role_arn").empty();
+  const bool has_key = !setting("aws_access_key_id").empty();
+  // The profile that a role starts from gives its own key, even if it names a role too.
+  if (has_key && (depth > 0 || !has_role))
+    return FoundAwsCredentials{
+        {setting("aws_access_key_id"), setting("aws_secret_access_key"), setting("aws_session_token")}};
+  if (has_role && !source.empty()) {
+    const auto caller = depth < kLongestRoleChain ? CredentialsOfAwsProfile(source, depth + 1) : std::nullopt;
+    const std::string endpoint =
+        Environment({"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"}).empty() ? setting("endpoint_url") : "";
+    return AssumeAwsRole({setting("role_arn"), setting("role_session_name"), setting("external_id"),
+                          AwsRegion({{"client.profile-name", profile}}), endpoint},
+                         caller.value_or(FoundAwsCredentials()).value);
+  }
+  if (has_role || !setting("credential_process").empty()) return AskAwsProvider(AwsProvider::kProfile, profile);
+  if (!setting("sso_account_id").empty()) return AskAwsProvider(AwsProvider::kSingleSignOn, profile);
+  if (!setting("login_session").empty()) return AskAwsProvider(AwsProvider::kConsoleLogin, profile);
+  return std::nullopt;
+}
+
+[[noreturn]] void RefuseAwsProfile(const std::string& profile) {
+  throw ServiceError(
+      fmt::format("The AWS profile '{}' does not exist, or has no credentials. Check ~/.aws/config.", profile));
+}
+
+// Without any credentials, requests go unsigned, which a public bucket allows.
+FoundAwsCredentials CredentialsOfMachine(bool& has_machine_role) {
+  const std::string profile = CurrentAwsProfile();
+  if (auto found = CredentialsOfAwsProfile(profile)) return *std::move(found);
+  if (profile != "default" && !HasAwsProfile(profile)) RefuseAwsProfile(profile);
+  if (!Environment({"AWS_WEB_IDENTITY_TOKEN_FILE"}).empty()) return AskAwsProvider(AwsProvider::kWebIdentity, profile);
+  if (!Environment({"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"}).empty())
+    return AskAwsProvider(AwsProvider::kContainer, profile);
+  if (EqualsIgnoringCase(Environment({"AWS_EC2_METADATA_DISABLED"}), "true")) return {};
+  try {
+    FoundAwsCredentials found = AskAwsProvider(AwsProvider::kMachine, profile);
+    has_machine_role = true;
+    return found;
+  } catch (const ServiceError&) {
+    if (has_machine_role) throw;
+    return {};
+  }
+}
+
+AwsCredentialsSource RenewedAwsCredentials(std::function<FoundAwsCredentials()> fetch) {
+  return [renewed = std::make_shared<Renewed<AwsCredentials>>(std::move(fetch))] { return renewed->Get(); };
+}
+
+AwsCredentialsSource AmbientAwsCredentials() {
+  return [machine = RenewedAwsCredentials([has_role = false]() mutable { return CredentialsOfMachine(has_role); })] {
+    AwsCredentials key{Environment({"AWS_ACCESS_KEY_ID"}), Environment({"AWS_SECRET_ACCESS_KEY"}),
+                       Environment({"AWS_SESSION_TOKEN"})};
+    return key.access_key.empty() || key.secret_key.empty() ? machine() : key;
+  };
+}
+
+// As in PyIceberg, each part of a key falls back on the client's, unless that belongs to another key.
+AwsCredentials GivenAwsKey(const Settings& settings, const std::string& group) {
+  const std::string key = Setting(settings, {group + ".access-key-id", "client.access-key-id"});
+  const std::string other = Setting(settings, {"client.access-key-id"});
+  const std::string fallback = other.empty() || other == key ? "client" : group;
+  return {key, Setting(settings, {group + ".secret-access-key", fallback + ".secret-access-key"}),
+          Setting(settings, {group + ".session-token", fallback + ".session-token"})};
+}
+
+AwsCredentialsSource AwsCallerFor(const Settings& settings, const std::string& group) {
+  const AwsCredentials key = GivenAwsKey(settings, group);
+  const bool prefers_profile =
+      Setting(settings, {group + ".access-key-id"}).empty() && !Setting(settings, {group + ".profile-name"}).empty();
+  if (!key.access_key.empty() && !prefers_profile) return [key] { return AwsCredentials(key); };
+  const std::string profile = Setting(settings, {group + ".profile-name", "client.profile-name"});
+  if (profile.empty()) return AmbientAwsCredentials();
+  return RenewedAwsCredentials([profile] {
+    auto found = CredentialsOfAwsProfile(profile);
+    if (!found) RefuseAwsProfile(profile);
+    return *std::move(found);
+  });
+}
+
+}  // namespace
+
+std::string FlawInAwsKey(const Settings& settings, const std::string& group) {
+  const auto flaw = [&group](std::string_view given, std::string_view missing) {
+    return fmt::format("'{0}.{1}' comes without '{0}.{2}'", group, given, missing);
+  };
+  const AwsCredentials key = GivenAwsKey(settings, group);
+  if (!key.access_key.empty()) return key.secret_key.empty() ? flaw("access-key-id", "secret-access-key") : "";
+  if (!key.secret_key.empty()) return flaw("secret-access-key", "access-key-id");
+  return key.session_token.empty() ? "" : flaw("session-token", "access-key-id");
+}
+
+AwsCredentialsSource AwsCredentialsFor(const Settings& settings, const std::string& group) {
+  if (const std::string flaw = FlawInAwsKey(settings, group); !flaw.empty())
+    throw UsageError(fmt::format("The option {}. Give the whole key, or none of it.", flaw));
+  const auto setting = [&](const std::string& name) { return Setting(settings, {group + name, "client" + name}); };
+  AwsCredentialsSource caller = AwsCallerFor(settings, group);
+  if (setting(".role-arn").empty()) return caller;
+  const AwsRole role{
+      setting(".role-arn"), setting(".role-session-name"), "",
+      AwsRegion({{"client.region", setting(".region")}, {"client.profile-name", setting(".profile-name")}})};
+  return RenewedAwsCredentials([role, caller = std::move(caller)] { return AssumeAwsRole(role, caller()); });
+}
+
+}  // namespace lakewake
