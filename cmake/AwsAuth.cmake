@@ -13,7 +13,9 @@ set(aws_folders
     aws-c-io/source/s2n aws-c-io/source/socks5 aws-c-sdkutils/source)
 list(TRANSFORM aws_folders REPLACE ".+" "${crt}/\\0/*.c")
 file(GLOB aws_sources ${aws_folders})
-list(FILTER aws_sources EXCLUDE REGEX "/(cbor|ed25519_noop|s2n_apple_keychain|endpoints_[a-z_]+|websocket[a-z_]*)\\.c$")
+set(cbor ${crt}/aws-c-common/source/external/libcbor)
+file(GLOB_RECURSE cbor_sources ${cbor}/*.c)
+list(FILTER aws_sources EXCLUDE REGEX "/(ed25519_noop|s2n_apple_keychain|websocket[a-z_]*)\\.c$")
 file(GLOB_RECURSE s2n_sources ${crt}/s2n/crypto/*.c ${crt}/s2n/error/*.c ${crt}/s2n/stuffer/*.c ${crt}/s2n/tls/*.c
      ${crt}/s2n/utils/*.c)
 
@@ -38,10 +40,10 @@ set_source_files_properties(${s2n_sources} PROPERTIES COMPILE_DEFINITIONS "${s2n
 set_source_files_properties(${aws_sources} PROPERTIES COMPILE_DEFINITIONS
   "USE_S2N;AWS_S2N_INSOURCE_PATH;AWS_ENABLE_EPOLL;CJSON_HIDE_SYMBOLS;INTEL_NO_ITTNOTIFY_API;AWS_AFFINITY_METHOD=AWS_AFFINITY_METHOD_NONE")
 
-add_library(lakewake_aws STATIC ${aws_sources} ${s2n_sources})
+add_library(lakewake_aws STATIC ${aws_sources} ${cbor_sources} ${s2n_sources})
 # No data passes through this code, so neither optimising nor sanitizing it repays the time.
 target_compile_options(lakewake_aws PRIVATE -std=gnu99 -O0 -g0 -w -fno-sanitize=all -DNDEBUG)
-target_include_directories(lakewake_aws PRIVATE ${crt}/s2n ${crt}/s2n/api)
+target_include_directories(lakewake_aws PRIVATE ${cbor} ${crt}/s2n ${crt}/s2n/api)
 target_include_directories(lakewake_aws SYSTEM PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/aws/include>)
 foreach(library auth cal common compression http io sdkutils)
   target_include_directories(lakewake_aws SYSTEM PUBLIC $<BUILD_INTERFACE:${crt}/aws-c-${library}/include>)

@@ -177,7 +177,10 @@ Settings OverlaidStoreSettings(Settings stronger, Settings weaker) {
       });
     };
     if (!FirstAskedOf(store, stronger, kProtectionOptions).empty()) hide(kProtectionOptions);
-    if (!HasCredentialsOf(store, stronger)) continue;
+    // A role is assumed with other credentials, so by itself it hides none.
+    Settings callers = stronger;
+    std::erase_if(callers, [](const auto& setting) { return setting.first.ends_with(".role-arn"); });
+    if (!HasCredentialsOf(store, callers)) continue;
     hide(kCredentialOptions);
     hide(kCredentialDetails);
     hide(kRefusedSources);

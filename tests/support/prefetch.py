@@ -1,4 +1,4 @@
-"""Fetches what `make interop` needs from Maven, npm, conda-forge and Go, so that it can be done while lakewake compiles."""
+"""Fetches what `make interop` needs, while lakewake compiles, from Maven, npm, conda-forge and Go."""
 
 from . import downloads, servers, spark
 

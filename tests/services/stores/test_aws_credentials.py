@@ -14,6 +14,7 @@ from support.certificates import make_certificate
 from support.command import run
 from support.mock_catalog import attach
 from support.proxy import Handler, Proxy, Reply, server_context
+from support.seeds import IS_SOAKING
 from support.warehouses import rows
 
 import lakewake
@@ -92,6 +93,13 @@ def test_a_role_is_assumed_once(con, catalog, config, s3, way):
     assert len(signers(s3) - {"testing"}) == len(signers(s3)) == 1
 
 
+def test_a_catalogs_role_is_assumed_with_the_given_key(con, catalog, s3, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "machine")
+    catalog.vended = {"s3.role-arn": ROLE}
+    assert read(con, catalog, {"s3.access-key-id": "testing", "s3.secret-access-key": servers.SECRET}) == [(7,)]
+    assert not signers(s3) & {"testing", "machine"}
+
+
 def test_a_role_that_is_refused_is_not_replaced(con, catalog, s3):
     s3.hook = lambda _: Reply(403, b"<ErrorResponse><Error><Code>AccessDenied</Code></Error></ErrorResponse>")
     with pytest.raises(lakewake.ServiceError, match=r"assume the role .*AccessDenied"):
@@ -157,7 +165,7 @@ def amazon(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("config")
-@pytest.mark.parametrize("is_trusted", [True, False])
+@pytest.mark.parametrize("is_trusted", [True, False] if IS_SOAKING else [True])  # The library retries for 20 seconds.
 def test_web_identity(con, catalog, s3, session, amazon, tmp_path, monkeypatch, is_trusted):
     fields = "".join(f"<{name}>{text}</{name}>" for name, text in session.items())
     result = f"<AssumeRoleWithWebIdentityResult><Credentials>{fields}</Credentials></AssumeRoleWithWebIdentityResult>"

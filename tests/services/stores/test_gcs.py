@@ -17,6 +17,7 @@ from support.warehouses import FORMATS, bag, rows, value
 
 import lakewake
 
+pytestmark = pytest.mark.filterwarnings("ignore::lakewake.LakewakeWarning")
 # About 20 MB as CSV, which makes three parts.
 LARGE = "SELECT range AS id, repeat(md5(range::TEXT), 30) AS text FROM range(21000)"
 
@@ -195,5 +196,7 @@ def test_a_vended_token_is_the_only_one(con, catalog, gcs, google):
     catalog.vended = {"gcs.oauth2.token": "vended"}
     attach(con, catalog, {})
     assert rows(con, "BEGIN; INSERT INTO lake.n.t VALUES (8); FROM lake.n.t") == [(8,)]
+    con.execute("ROLLBACK")
+    assert objects(gcs) == []
     assert {request.headers["authorization"] for request in google.store.requests} == {"Bearer vended"}
     assert google.requests == []
