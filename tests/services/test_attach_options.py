@@ -47,6 +47,14 @@ def test_the_machines_credentials_never_stand_in_for_given_ones(
     assert (b"credential-kinds" in stored, b"GIVEN" in stored, SECRET.encode() in stored) == (True, False, False)
 
 
+def test_glue_signs_with_the_named_profile(con, request, tmp_path, monkeypatch):
+    (tmp_path / "keys").write_text(f"[etl]\naws_access_key_id = GIVEN\naws_secret_access_key = {SECRET}\n")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "keys"))
+    with catalogs.opened("glue", request) as lake:
+        con.execute(with_options(lake.attach, {"glue.profile-name": "etl"}) + f"; FROM {lake.name('t')}")
+        assert {signer_of(request) for request in lake.proxy.requests} == {"GIVEN"}
+
+
 @pytest.mark.parametrize("option", ["adls.sas-token", "adls.account-key", "gcs.oauth2.token"])
 def test_the_credentials_of_other_stores_are_missed_too(con, rival, request, option):
     with catalogs.opened("sqlite", request) as lake:
@@ -95,7 +103,7 @@ def test_configured_secrets_go_only_to_their_own_catalog(con, request, kind, dif
         ("'' AS x (TYPE glue, GLUE_SKIP_ARCHIVE perhaps)", "true or false"),
         ("'' AS x (TYPE glue, GLUE_REGOIN 'a')", "cannot honour the option 'glue.regoin'"),
         ("'' AS x (TYPE glue, GLUE_REGION 'a/b')", "not an AWS region"),
-        ("'' AS x (TYPE glue, GLUE_SECRET_ACCESS_KEY 'hunter22')", "Give both"),
+        ("'' AS x (TYPE glue, GLUE_SECRET_ACCESS_KEY 'hunter22')", "Give the whole key"),
         ("'' AS x (TYPE glue, GLUE_ENDPOINT 'http://a:hunter22@127.0.0.1:1')", "no credentials"),
         ("'' (TYPE glue)", "expected AS"),
         ("'12345:a' AS x (TYPE glue)", "attached by its id"),

@@ -78,10 +78,6 @@ void RequireHonouredGlueSettings(const Settings& settings) {
     if (const std::string_view flaw = FlawInGlueSetting(name, Lowercase(value)); !flaw.empty())
       throw UsageError(fmt::format("lakewake cannot honour the option '{}'. {}", name, flaw));
   }
-  const bool has_id = !Setting(settings, {"glue.access-key-id"}).empty();
-  const bool has_secret = !Setting(settings, {"glue.secret-access-key"}).empty();
-  if (has_id != has_secret || (!has_id && !Setting(settings, {"glue.session-token"}).empty()))
-    throw UsageError("A key for Glue needs 'glue.access-key-id' and 'glue.secret-access-key'. Give both, or neither.");
 }
 
 }  // namespace
