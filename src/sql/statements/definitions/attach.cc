@@ -67,6 +67,8 @@ bool IsGlueCatalogId(const std::string& source) {
 // Adds the settings that ATTACH's first argument stands for.
 void AddAttachSource(const std::string& source, Settings& given) {
   const std::string type = Setting(given, {"type"});
+  // Without an id, Glue takes the caller's own account.
+  if (type == "glue" && (source.empty() || source == ":")) return;
   const auto set_once = [&given](const char* name, const std::string& value) {
     if (!given.emplace(name, value).second)
       throw StatementError(fmt::format("What is attached already gives the option '{}'. Leave the option out.", name));
@@ -76,8 +78,6 @@ void AddAttachSource(const std::string& source, Settings& given) {
     set_once("warehouse", source);
   } else if (type == "glue" && IsGlueCatalogId(source)) {
     set_once("glue.id", source);
-  } else if (type == "glue" && (source.empty() || source == ":")) {
-    return;
   } else if (source.find(':') == std::string::npos) {
     given["configuration"] = source;
   } else if (type == "glue") {
