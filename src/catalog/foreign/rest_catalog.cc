@@ -14,6 +14,8 @@
 #include "lakewake/catalog/foreign/foreign_catalog.h"
 #include "lakewake/catalog/foreign/rest_client.h"
 #include "lakewake/catalog/foreign/rest_namespaces.h"
+#include "lakewake/catalog/foreign/rest_signer.h"
+#include "lakewake/catalog/foreign/s3_tables.h"
 #include "lakewake/catalog/foreign/vended_storage.h"
 #include "lakewake/formats/iceberg/rest_messages.h"
 #include "lakewake/storage/paths.h"
@@ -132,12 +134,15 @@ class RestCatalog : public ForeignCatalog {
     // A table whose metadata is lost cannot be loaded, but can be dropped.
     std::optional<std::string> uuid;
     Succeeds([&] { uuid = UuidOf(name); });
-    ChangeByName("DELETE", Route(name), {}, "the drop of " + name.Text(), [&] {
+    const std::string route = Route(name) + (OwnsFilesIn(name.schema) ? "?purgeRequested=true" : "");
+    ChangeByName("DELETE", route, {}, "the drop of " + name.Text(), [&] {
       const std::optional<std::string> now = UuidOf(name);
       if (now && now == uuid) return Sighting::kNotYet;
       return uuid || !now ? Sighting::kDone : Sighting::kUnclear;
     });
   }
+
+  bool OwnsFilesIn(const std::string& /*schema*/) override { return IsS3Tables(client_.settings()); }
 
   bool Commit(const ForeignName& name, const Table& base, const PreparedCommit& commit,
               UncommittedFiles& /*uncommitted*/) override {
@@ -170,7 +175,7 @@ class RestCatalog : public ForeignCatalog {
       if (response.succeeded()) return response;
       if (!response.may_have_acted) client_.Read(response);
       // The pause comes first, so that the look is fresh when the request goes out again.
-      const bool may_repeat = response.is_transient() && retries.Wait();
+      const bool may_repeat = response.is_transient() && retries.WaitAfter(response);
       Sighting seen = Sighting::kUnclear;
       Succeeds([&] { seen = look(); });
       if (seen == Sighting::kDone) return response;
@@ -200,13 +205,15 @@ class RestCatalog : public ForeignCatalog {
                       name.Text()));
     if (!IsRemote(WithoutFileScheme(iceberg::MetadataLocationIn(result))))
       return iceberg::LoadedTable(LocalStorage(), result);
-    // The storage has a client of its own, since it is used from other threads and may outlive the catalog.
-    const auto renew = [client = std::make_shared<RestClient>(client_), route = Route(name),
-                        uuid = TextMember(Member(result, "metadata"), "table-uuid"),
+    // The storage has a client of its own, since it may outlive the catalog.
+    const auto client = std::make_shared<RestClient>(client_);
+    const auto renew = [client, route = Route(name), uuid = TextMember(Member(result, "metadata"), "table-uuid"),
                         config = is_staged ? std::optional(vended.config) : std::nullopt] {
       return VendAgain(*client, route, uuid, config);
     };
-    return iceberg::LoadedTable(VendedStorage(name_ + '.' + name.Text(), vended, client_.settings(), renew), result);
+    return iceberg::LoadedTable(VendedStorage(name_ + '.' + name.Text(), vended, client_.settings(), renew,
+                                              RestSigner(client, Route(name), result)),
+                                result);
   }
 
   std::string Route(const std::string& schema) { return namespaces_.Route(schema); }

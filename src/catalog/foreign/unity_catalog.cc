@@ -21,13 +21,6 @@ namespace {
 
 constexpr size_t kRememberedUnityTables = 16;
 
-bool HasKeyForStore(const Settings& settings, const std::string& location) {
-  const std::string_view scheme = SplitUri(location).scheme;
-  if (scheme.starts_with("s3")) return HasS3Key(settings);
-  if (scheme == "gs" || scheme == "gcs") return !Setting(settings, {"gcs.oauth2.token"}).empty();
-  return HasAzureCredentials(settings);
-}
-
 class UnityCatalog : public ForeignCatalog {
  public:
   UnityCatalog(const std::string& name, const Settings& settings)
@@ -94,7 +87,7 @@ class UnityCatalog : public ForeignCatalog {
 
   StoragePtr StorageOf(const UnityTable& info) {
     if (!IsRemote(WithoutFileScheme(info.location))) return LocalStorage();
-    const VendedSettings vended = api_.CredentialsFor(info, HasKeyForStore(settings_, info.location));
+    const VendedSettings vended = api_.CredentialsFor(info, HasCredentialsOf(StoreOfPath(info.location), settings_));
     // The storage has a client of its own, since it is used from other threads and may outlive the catalog.
     return VendedStorage(name_ + '.' + info.name.Text(), vended, settings_,
                          [api = std::make_shared<UnityApi>(api_), info] { return api->CredentialsFor(info, false); });
