@@ -13,6 +13,7 @@ from support.corpus import Case, case_names
 from support.delta_builder import DeltaBuilder, remove
 from support.iceberg_builder import IcebergBuilder, field
 from support.proxy import Reply
+from support.signing import signed_again
 from support.warehouses import KINDS, bag, pyiceberg_catalog, rows, value
 
 import lakewake
@@ -187,7 +188,7 @@ def test_a_rival_commit_is_not_overwritten(s3, con, rival, sink):
 
 
 def test_a_store_that_ignores_conditions_is_refused(s3, s3_client, con):
-    s3.hook = lambda request: (request.headers.pop("if-none-match", None), s3.forward(request))[1]
+    s3.hook = lambda request: (request.headers.pop("if-none-match", None), s3.forward(signed_again(request)))[1]
     with pytest.raises(lakewake.UnsupportedError, match="ignores conditional puts"):
         con.execute(f"CREATE TABLE t USING delta LOCATION '{s3.root}' AS SELECT 1")
     assert keys(s3_client, s3) == []
