@@ -70,6 +70,8 @@ BucketPtr OpenBucket(const std::string& path, const Settings& settings, const Re
                   Lowercase(uri.scheme)));
 }
 
+}  // namespace
+
 // A bucket remembers its region and its credentials, and may hold connections.
 class BucketCache {
  public:
@@ -92,8 +94,6 @@ class BucketCache {
   std::mutex mutex_;
   std::map<Key, std::pair<BucketPtr, Clock::time_point>> buckets_;
 };
-
-}  // namespace
 
 class StoreAccess {
  public:

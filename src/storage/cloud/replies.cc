@@ -47,7 +47,7 @@ void RequireSuccess(const std::string& path, const HttpResponse& response) {
   if (code == "NoSuchBucket" || code == "ContainerNotFound") ThrowNoBucket(path);
   if (response.status == 404 && code != "NoSuchUpload") throw MissingFileError(path);
   const bool is_refusal = response.status == 401 || response.status == 403 || code == "ExpiredToken" ||
-                          code == "InvalidToken" || code.starts_with("Authorization");
+                          code == "InvalidToken" || code == "AccessDenied" || code.starts_with("Authorization");
   ThrowStoreFailure(path, SummaryOfReply(response), is_refusal);
 }
 
