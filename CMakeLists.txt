@@ -94,17 +94,15 @@ target_include_directories(lakewake_base PUBLIC $<BUILD_INTERFACE:${PROJECT_BINA
 # Highway has these files include themselves, once for each instruction set.
 set_source_files_properties(src/base/kernels.cc src/base/hash_kernels.cc src/diff/match_buckets.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(LAKEWAKE_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # RapidJSON 1.1 adds to a null pointer.
+  set_source_files_properties(src/base/json_parser.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow
+                              SKIP_PRECOMPILE_HEADERS ON)
+endif()
 add_layer(storage lakewake_base ${CURL_LIBRARY} ${CMAKE_DL_LIBS})
 add_layer(files lakewake_storage lakewake_roaring nlohmann_json::nlohmann_json
           ${DEFLATE_LIBRARY} ${ZSTD_LIBRARY})
 add_layer(formats lakewake_files nlohmann_json::nlohmann_json)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  # RapidJSON 1.1 adds to a null pointer, and has a template that nothing uses and that clang refuses if it looks.
-  set(rapidjson_users src/formats/delta/json_actions.cc src/sql/snowflake/json_tree.cc)
-  set_source_files_properties(${rapidjson_users} PROPERTIES COMPILE_OPTIONS
-    "-fno-sanitize=pointer-overflow;-fdelayed-template-parsing;-Wno-delayed-template-parsing-in-cxx20")
-  set_source_files_properties(${rapidjson_users} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-endif()
 add_layer(plan lakewake_formats)
 add_layer(diff lakewake_plan)
 add_layer(write lakewake_diff)
@@ -114,10 +112,6 @@ add_layer(streams lakewake_catalog)
 add_layer(sinks lakewake_streams nlohmann_json::nlohmann_json ${PQ_LIBRARY} ${KAFKA_LIBRARY})
 target_include_directories(lakewake_sinks SYSTEM PRIVATE ${PQ_HEADERS})
 add_layer(sql lakewake_streams)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  set_source_files_properties(src/sql/statements/writes/copy/json_record.cc PROPERTIES COMPILE_OPTIONS
-                              -fno-sanitize=pointer-overflow)
-endif()
 add_layer(engine lakewake_sql duckdb)
 add_layer(pipelines "lakewake_engine;lakewake_sinks" nlohmann_json::nlohmann_json ${CCTZ_LIBRARY})
 add_layer(server lakewake_pipelines ${FLIGHT_LIBRARY} ${NGHTTP2_LIBRARY} ${MICROHTTPD_LIBRARY} OpenSSL::SSL

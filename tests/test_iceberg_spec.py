@@ -178,13 +178,6 @@ def test_the_types_of_format_3(tmp_path):
     assert builder.open().scan().read_all().equals(pa.table(columns))
 
 
-def test_a_shredded_variant_is_refused(tmp_path):
-    builder = IcebergBuilder(tmp_path, [field(1, "v", "variant")])
-    builder.commit(builder.data(pa.table({"v": [{"metadata": b"\1\0\0", "value": b"", "typed_value": 42}]})))
-    with pytest.raises(lakewake.UnsupportedError, match="'v' is a shredded variant"):
-        builder.open().scan().read_all()
-
-
 @pytest.mark.parametrize(
     "kind",
     [pa.large_string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string())],

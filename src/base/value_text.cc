@@ -13,11 +13,13 @@
 #include <cmath>
 #include <limits>
 
+#include "lakewake/base/crypto.h"
 #include "lakewake/base/printable.h"
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 #include "lakewake/base/types.h"
 #include "lakewake/base/utf8.h"
+#include "lakewake/base/variant.h"
 
 namespace lakewake {
 namespace {
@@ -46,14 +48,13 @@ void AppendReal(Real value, std::string& out) {
 }
 
 // Arrow would write small values with an exponent.
-void AppendDecimal(const arrow::Array& array, int64_t row, std::string& out) {
-  const arrow::Decimal128 value(static_cast<const arrow::Decimal128Array&>(array).GetValue(row));
+void AppendDecimal(const arrow::Decimal128& value, size_t scale, std::string& out) {
   std::string digits = value.ToIntegerString();
   if (value.IsNegative()) {
     out += '-';
     digits.erase(0, 1);
   }
-  if (const size_t scale = DecimalScale(*array.type()); scale > 0) {
+  if (scale > 0) {
     if (digits.size() <= scale) digits.insert(0, scale + 1 - digits.size(), '0');
     digits.insert(digits.size() - scale, 1, '.');
   }
@@ -89,6 +90,10 @@ void AppendInterval(const arrow::MonthDayNanoIntervalArray& array, int64_t row, 
 }
 
 void AppendStruct(const arrow::StructArray& structs, int64_t row, std::string& out) {
+  if (const auto variant = FindVariant(structs, row)) {
+    AppendVariantJson(*variant, out);
+    return;
+  }
   out += '{';
   for (int field = 0; field < structs.num_fields(); ++field) {
     if (field > 0) out += ',';
@@ -138,7 +143,61 @@ bool IsBareInJson(const arrow::Array& array, int64_t row) {
   return id == Type::BOOL || arrow::is_integer(id) || arrow::is_nested(id);
 }
 
+// The text of a variant's value for which JSON has no type of its own.
+std::string VariantText(const VariantValue& value) {
+  using Kind = VariantValue::Kind;
+  const auto units = static_cast<int64_t>(value.number);
+  const int64_t per_second = value.scale == 9 ? kNanosPerSecond : kMicrosPerSecond;
+  switch (value.kind) {
+    case Kind::kDate: return FormatDate(units);
+    case Kind::kTime: return FormatTimeOfDay(units, per_second);
+    case Kind::kInstant: return FormatDateTime(units, per_second, 'T') + 'Z';
+    case Kind::kLocalTimestamp: return FormatDateTime(units, per_second, 'T');
+    case Kind::kUuid: return FormatUuid(value.bytes);
+    default: return ToBase64(value.bytes);
+  }
+}
+
+void AppendVariantReal(const VariantValue& value, std::string& out, const VariantJsonRules& rules) {
+  const bool is_quoted =
+      !std::isfinite(value.real) || (rules.quotes_negative_zero && value.real == 0 && std::signbit(value.real));
+  if (is_quoted) out += '"';
+  value.kind == VariantValue::Kind::kFloat ? AppendReal(static_cast<float>(value.real), out)
+                                           : AppendReal(value.real, out);
+  if (is_quoted) out += '"';
+}
+
 }  // namespace
+
+void AppendVariantJson(const VariantValue& value, std::string& out, const VariantJsonRules& rules) {
+  using Kind = VariantValue::Kind;
+  const auto append_string = rules.append_string != nullptr ? rules.append_string : AppendJsonString;
+  const bool is_object = value.kind == Kind::kObject;
+  switch (value.kind) {
+    case Kind::kNull: out += "null"; break;
+    case Kind::kBoolean: out += value.number != 0 ? "true" : "false"; break;
+    case Kind::kExactNumber:
+      AppendDecimal({static_cast<int64_t>(value.number >> 64), static_cast<uint64_t>(value.number)}, value.scale, out);
+      break;
+    case Kind::kFloat:
+    case Kind::kDouble: AppendVariantReal(value, out, rules); break;
+    case Kind::kString: append_string(value.bytes, out); break;
+    case Kind::kArray:
+    case Kind::kObject:
+      out += is_object ? '{' : '[';
+      for (const VariantValue& child : value.children) {
+        if (&child != value.children.data()) out += ',';
+        if (is_object) {
+          append_string(child.key, out);
+          out += ':';
+        }
+        AppendVariantJson(child, out, rules);
+      }
+      out += is_object ? '}' : ']';
+      break;
+    default: append_string(VariantText(value), out);
+  }
+}
 
 void AppendText(const arrow::Array& array, int64_t row, std::string& out) {
   switch (array.type_id()) {
@@ -149,7 +208,10 @@ void AppendText(const arrow::Array& array, int64_t row, std::string& out) {
     case Type::INT64: AppendInteger(NumberAt<int64_t>(array, row), out); break;
     case Type::FLOAT: AppendReal(NumberAt<float>(array, row), out); break;
     case Type::DOUBLE: AppendReal(NumberAt<double>(array, row), out); break;
-    case Type::DECIMAL128: AppendDecimal(array, row, out); break;
+    case Type::DECIMAL128:
+      AppendDecimal(arrow::Decimal128(static_cast<const arrow::Decimal128Array&>(array).GetValue(row)),
+                    DecimalScale(*array.type()), out);
+      break;
     case Type::DATE32:
       if (!AppendIfInfinite(NumberAt<int32_t>(array, row), out)) out += FormatDate(NumberAt<int32_t>(array, row));
       break;

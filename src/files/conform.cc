@@ -18,6 +18,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 #include "lakewake/base/types.h"
+#include "lakewake/files/variant_columns.h"
 
 namespace lakewake {
 namespace {
@@ -121,7 +122,7 @@ BufferPtr ValidityOf(const arrow::Array& array) {
 }
 
 ArrayPtr ConformStruct(const arrow::StructArray& stored, const Field& wanted, const Constants& constants) {
-  RefuseShredded(stored.type()->fields(), wanted);
+  if (wanted.role == Field::Role::kVariant) return ReadVariants(stored, wanted);
   const bool is_step = wanted.role == Field::Role::kPathStep;
   arrow::ArrayVector children;
   arrow::FieldVector fields;
@@ -198,14 +199,6 @@ ArrayPtr Conform(const ArrayPtr& stored, const Field& wanted, const Constants& c
   }
   if (to == Type::STRUCT || (from != Type::LIST && from != Type::MAP)) Refuse(*array->type(), wanted);
   return ConformList(static_cast<const arrow::ListArray&>(*array), wanted, constants);
-}
-
-void RefuseShredded(const arrow::FieldVector& stored, const Field& wanted) {
-  const auto is_shredded = [](const auto& field) { return field->name() == "typed_value"; };
-  if (wanted.role == Field::Role::kVariant && std::ranges::any_of(stored, is_shredded)) {
-    throw UnsupportedError(
-        fmt::format("Column '{}' is a shredded variant, and lakewake reads only unshredded ones.", wanted.name));
-  }
 }
 
 }  // namespace lakewake

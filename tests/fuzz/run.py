@@ -4,6 +4,7 @@
 import argparse
 import io
 import os
+import random
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyroaring import BitMap64
+from support.variants import encoded, random_value
 from support.vectors import MAGIC
 
 import lakewake
@@ -104,6 +106,13 @@ def flight_seeds():
         yield bytes([10, len(url)]) + url + bytes([18, len(body)]) + body
 
 
+def variant_seeds():
+    rng = random.Random(0)
+    for one in (encoded(random_value(rng), rng) for _ in range(60)):
+        if len(one["metadata"]) < 256:
+            yield bytes([len(one["metadata"])]) + one["metadata"] + one["value"]
+
+
 SEEDS = {
     "avro": avro_seeds,
     "parquet": parquet_seeds,
@@ -115,6 +124,7 @@ SEEDS = {
     "json": lambda: [b'{"id": 1.10, "items": [{"sku": "t\\u00e9"}, null, true], "more": {}}'],
     "csv": lambda: [b'id,item\n1,"tea, ""green""\nloose"\n', b"sep=;\n# note\n\n1;jam;\n"],
     "flight": flight_seeds,
+    "variant": variant_seeds,
 }
 DICTIONARIES = {"sql": sql_dictionary}
 

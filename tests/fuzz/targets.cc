@@ -4,8 +4,10 @@
 
 #include <exception>
 
+#include "lakewake/base/bytes.h"
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
+#include "lakewake/base/variant.h"
 #include "lakewake/diff/changes.h"
 #include "lakewake/files/file_reader.h"
 #include "lakewake/files/position_set.h"
@@ -213,6 +215,25 @@ void JsonLine(const std::string& bytes) {
   for (size_t value = 0; value < record.After(0); ++value) record.Text(value);
 }
 
+// The first byte is the size of the metadata, which the value follows.
+void Variant(const std::string& bytes) {
+  const auto recode = [](std::string_view metadata, std::string_view value) {
+    VariantDictionary dictionary;
+    dictionary.Load(metadata);
+    const VariantValue decoded = dictionary.Decode(value);
+    std::string json;
+    AppendVariantJson(decoded, json);
+    EncodedVariant encoded;
+    EncodeCanonically(decoded, encoded);
+    return encoded;
+  };
+  ByteReader reader(bytes);
+  const std::string_view metadata = reader.Take(reader.LittleEndian<uint8_t>());
+  const EncodedVariant once = recode(metadata, reader.rest());
+  const EncodedVariant twice = recode(once.metadata, once.value);
+  if (once.metadata != twice.metadata || once.value != twice.value) std::abort();
+}
+
 void Flight(const std::string& bytes) {
   const server::Command command = server::Command::Unpack(bytes);
   command.body.Texts(4);
@@ -224,8 +245,9 @@ void Flight(const std::string& bytes) {
 
 const std::map<std::string, void (*)(const std::string&)>& Targets() {
   static const std::map<std::string, void (*)(const std::string&)> targets = {
-      {"avro", Avro},         {"parquet", Parquet}, {"vector", Vector}, {"delta", DeltaLog}, {"iceberg", Iceberg},
-      {"manifest", Manifest}, {"sql", Sql},         {"csv", Csv},       {"flight", Flight},  {"json", JsonLine}};
+      {"avro", Avro},       {"parquet", Parquet},   {"vector", Vector},  {"delta", DeltaLog},
+      {"iceberg", Iceberg}, {"manifest", Manifest}, {"sql", Sql},        {"csv", Csv},
+      {"flight", Flight},   {"json", JsonLine},     {"variant", Variant}};
   return targets;
 }
 

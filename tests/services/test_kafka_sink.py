@@ -11,6 +11,7 @@ from support import kafka_broker, manual
 from support.command import run
 from support.delta_builder import DeltaBuilder, metadata, protocol, remove
 from support.kafka_topics import PROGRESS_TOPIC, Topic, wait_until
+from support.variants import Typed, variant_table
 from support.warehouses import FORMATS, bag, folder_of
 
 import lakewake
@@ -322,6 +323,17 @@ def test_an_overwrite_that_changes_the_keys_type_sends_nothing(tmp_path, broker,
     with pytest.raises(lakewake.DataError, match="'id' has become"):
         builder.open().sync(broker.address, topic=topic.name, key="id")
     assert by_key(topic) == {1: [("r", None, {"id": 1})]}
+
+
+@pytest.mark.parametrize("options", [{}, SCHEMAS])
+def test_a_variant_is_sent_as_json(tmp_path, broker, topic, options):
+    table = variant_table(tmp_path / "t", [{"tags": ["é", None], "day": Typed("date", 1)}]).open()
+    table.sync(broker.address, topic=topic.name, key="id", format="upsert", options=options)
+    [(_, sent)] = topic.decoded()
+    if options:
+        assert sent["schema"]["fields"][1]["name"] == "io.debezium.data.Json"
+    variant = json.loads(sent["payload"]["v"]) if options else sent["v"]
+    assert variant == {"day": "1970-01-02", "tags": ["é", None]}
 
 
 def test_a_map_with_a_repeated_key_is_refused(tmp_path, broker, topic):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 from decimal import Decimal
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pytest
 from support.delta_builder import DeltaBuilder
 from support.postgres_target import Database, table_in
 from support.seeds import seeded
+from support.variants import Typed, as_json, parse_exactly, random_value, variant_table
 
 import lakewake
 
@@ -177,3 +179,13 @@ def test_widened_values_equal_those_of_a_fresh_copy(con, db):
     assert table_in(con, "t").sync(db.address, table="t", key="id").updated == 0
     table_in(con, "t").sync(db.address, table="fresh", key="id")
     assert db.run("SELECT t::text FROM t") == db.run("SELECT fresh::text FROM fresh")
+
+
+def test_variants(tmp_path, db):
+    rng = random.Random(1)
+    values = [Typed("double", -0.0), None, *(random_value(rng) for _ in range(60))]
+    variant_table(tmp_path / "t", values).open().sync(db.address, table="t", key="id")
+    texts = db.run("SELECT v::text FROM t ORDER BY id")
+    assert [parse_exactly(text) for (text,) in texts] == ["-0.0", *map(as_json, values[1:])]
+    with pytest.raises(lakewake.DataError, match="zero byte"):
+        variant_table(tmp_path / "u", [{"a": "\0"}]).open().sync(db.address, table="u", key="id")

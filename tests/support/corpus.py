@@ -6,12 +6,14 @@ import shutil
 from functools import cache, cached_property
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import lakewake
 
 from .model import rows_of
+from .variants import with_canonical_variants
 
 ROOT = Path(os.environ.get("LAKEWAKE_CORPUS", Path(__file__).resolve().parents[3] / "shared" / "corpus"))
 
@@ -33,7 +35,10 @@ def case_names(wanted=lambda case: True):
 
 @cache
 def _state(path):
-    return rows_of(pq.read_table(path))
+    table = pq.read_table(path)
+    if "variant" in path.parents[1].name:
+        table = pa.Table.from_pylist(with_canonical_variants(table.to_pylist()), table.schema)
+    return rows_of(table)
 
 
 class Case:

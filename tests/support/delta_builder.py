@@ -10,6 +10,7 @@ import lakewake
 
 from .vectors import framed_vector
 
+VARIANT = pa.struct([("metadata", pa.binary()), ("value", pa.binary())])
 PRIMITIVES = {
     pa.bool_(): "boolean",
     pa.int8(): "byte",
@@ -32,6 +33,8 @@ ROW_TRACKING = {
 
 
 def delta_type(kind):
+    if kind == VARIANT:
+        return "variant"
     if pa.types.is_decimal(kind):
         return f"decimal({kind.precision},{kind.scale})"
     if pa.types.is_map(kind):

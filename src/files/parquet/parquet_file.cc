@@ -1,4 +1,5 @@
 #include <arrow/record_batch.h>
+#include <fmt/core.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
@@ -15,6 +16,7 @@
 #include "lakewake/files/parquet/paged_column.h"
 #include "lakewake/files/parquet/statistics.h"
 #include "lakewake/files/sequential_columns.h"
+#include "lakewake/files/variant_columns.h"
 
 namespace lakewake {
 namespace {
@@ -55,9 +57,8 @@ void AddAllLeaves(const SchemaField& stored, std::vector<int>& leaves) {
 // Leaves out the fields of structs that nobody asked for. A struct keeps at least one, which tells where it is null.
 void AddNeededLeaves(const SchemaField& stored, const Field& wanted, std::vector<int>& leaves) {
   const size_t before = leaves.size();
-  if (stored.field->type()->id() == arrow::Type::STRUCT) {
+  if (stored.field->type()->id() == arrow::Type::STRUCT && wanted.role != Field::Role::kVariant) {
     const arrow::FieldVector& fields = stored.field->type()->fields();
-    RefuseShredded(fields, wanted);
     for (const Field& child : wanted.children) {
       if (const auto index = FindStored(fields, child, {})) AddNeededLeaves(stored.children.at(*index), child, leaves);
     }
@@ -182,7 +183,14 @@ class ParquetFile : public StoredFile {
   Rebase RebaseOf(const Binding& binding, const std::vector<int>& leaves) const {
     std::vector<size_t> int96_leaves;
     for (size_t i = 0; i < leaves.size(); ++i) {
-      if (footer_->schema()->Column(leaves[i])->physical_type() == parquet::Type::INT96) int96_leaves.push_back(i);
+      const parquet::ColumnDescriptor& column = *footer_->schema()->Column(leaves[i]);
+      if (column.physical_type() != parquet::Type::INT96) continue;
+      if (column.name() == "typed_value" && HoldsVariant(*binding.wanted)) {
+        throw UnsupportedError(
+            fmt::format("It shreds a variant in '{}' as INT96, which does not say whether the times are instants.",
+                        binding.wanted->name));
+      }
+      int96_leaves.push_back(i);
     }
     return RebaseFor(calendar_, *manifest_.schema_fields[binding.stored_index].field, binding.wanted->name,
                      int96_leaves);

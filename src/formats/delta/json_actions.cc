@@ -1,11 +1,10 @@
-// Commit files can be large, so they go through RapidJSON. simdjson is no choice: Arrow exports another version of it.
 #include <fmt/core.h>
-#include <rapidjson/document.h>
 
 #include <algorithm>
 #include <initializer_list>
 
 #include "lakewake/base/error.h"
+#include "lakewake/base/json_tree.h"
 #include "lakewake/base/text.h"
 #include "lakewake/formats/delta/actions.h"
 #include "lakewake/formats/tally_text.h"
@@ -13,18 +12,15 @@
 namespace lakewake::delta {
 namespace {
 
-using Value = rapidjson::Value;
+using Value = JsonTree::Node;
 
-// Iterative parsing needs no stack, however deep a line nests.
-constexpr unsigned kParseFlags = rapidjson::kParseIterativeFlag;
-
-std::string_view View(const Value& string) { return {string.GetString(), string.GetStringLength()}; }
+bool IsString(const Value* value) { return value != nullptr && value->kind == JsonKind::kString; }
 
 // Null if the member is absent or null, or if `object` is none.
 const Value* Find(const Value* object, std::string_view key) {
-  if (object == nullptr || !object->IsObject()) return nullptr;
-  for (const auto& member : object->GetObject()) {
-    if (View(member.name) == key) return member.value.IsNull() ? nullptr : &member.value;
+  if (object == nullptr || object->kind != JsonKind::kObject) return nullptr;
+  for (const Value& member : *object) {
+    if (member.key == key) return member.kind == JsonKind::kNull ? nullptr : &member;
   }
   return nullptr;
 }
@@ -33,15 +29,26 @@ const Value* Find(const Value* object, std::string_view key) {
   throw MalformedData(fmt::format("an action has no valid '{}'", key));
 }
 
-const Value* FindOfType(const Value& object, std::string_view key, bool (Value::*has_type)() const) {
+const Value* FindOfType(const Value& object, std::string_view key, JsonKind kind) {
   const Value* member = Find(&object, key);
-  if (member != nullptr && !(member->*has_type)()) Invalid(key);
+  if (member != nullptr && member->kind != kind) Invalid(key);
   return member;
 }
 
 std::optional<int64_t> Number(const Value& object, std::string_view key) {
-  const Value* member = FindOfType(object, key, &Value::IsInt64);
-  return member != nullptr ? std::optional(member->GetInt64()) : std::nullopt;
+  const Value* member = FindOfType(object, key, JsonKind::kBooleanOrNumber);
+  if (member == nullptr) return std::nullopt;
+  if (const auto number = ParseInteger(member->text)) return number;
+  Invalid(key);
+}
+
+bool SpellsFlag(const Value& value) { return value.text == "true" || value.text == "false"; }
+
+std::optional<bool> Flag(const Value& object, std::string_view key) {
+  const Value* member = FindOfType(object, key, JsonKind::kBooleanOrNumber);
+  if (member == nullptr) return std::nullopt;
+  if (!SpellsFlag(*member)) Invalid(key);
+  return member->text == "true";
 }
 
 int64_t RequiredNumber(const Value& object, std::string_view key) {
@@ -51,9 +58,8 @@ int64_t RequiredNumber(const Value& object, std::string_view key) {
 
 // Some writers leave the quotes off whole numbers and booleans.
 std::string Text(const Value* value, std::string_view key) {
-  if (value != nullptr && value->IsString()) return std::string(View(*value));
-  if (value != nullptr && value->IsInt64()) return std::to_string(value->GetInt64());
-  if (value != nullptr && value->IsBool()) return value->GetBool() ? "true" : "false";
+  if (value != nullptr && (IsString(value) || SpellsFlag(*value) || ParseInteger(value->text)))
+    return std::string(value->text);
   Invalid(key);
 }
 
@@ -61,17 +67,17 @@ std::string RequiredText(const Value& object, std::string_view key) { return Tex
 
 std::vector<std::string> Texts(const Value& object, std::string_view key) {
   std::vector<std::string> texts;
-  if (const Value* array = FindOfType(object, key, &Value::IsArray)) {
-    for (const Value& item : array->GetArray()) texts.push_back(Text(&item, key));
+  if (const Value* array = FindOfType(object, key, JsonKind::kArray)) {
+    for (const Value& item : *array) texts.push_back(Text(&item, key));
   }
   return texts;
 }
 
 TextMap Map(const Value& object, std::string_view key) {
   TextMap entries;
-  if (const Value* map = FindOfType(object, key, &Value::IsObject)) {
-    for (const auto& [name, value] : map->GetObject()) {
-      entries.emplace_back(View(name), value.IsNull() ? std::nullopt : std::optional(Text(&value, key)));
+  if (const Value* map = FindOfType(object, key, JsonKind::kObject)) {
+    for (const Value& value : *map) {
+      entries.emplace_back(value.key, value.kind == JsonKind::kNull ? std::nullopt : std::optional(Text(&value, key)));
     }
   }
   return entries;
@@ -82,10 +88,10 @@ FileActionPtr ParseFile(const Value& json) {
   file->path = RequiredText(json, "path");
   file->partition_values = Map(json, "partitionValues");
   file->size_bytes = Number(json, "size").value_or(0);
-  if (const Value* flag = FindOfType(json, "dataChange", &Value::IsBool)) file->changes_data = flag->GetBool();
+  if (const auto flag = Flag(json, "dataChange")) file->changes_data = *flag;
   file->base_row_id = Number(json, "baseRowId");
   file->row_version = Number(json, "defaultRowCommitVersion");
-  if (const Value* stats = Find(&json, "stats"); stats != nullptr && stats->IsString()) file->stats = View(*stats);
+  if (const Value* stats = Find(&json, "stats"); IsString(stats)) file->stats = stats->text;
   if (const Value* vector = Find(&json, "deletionVector")) {
     file->vector = std::make_unique<VectorRef>(VectorRef{
         RequiredText(*vector, "storageType"), RequiredText(*vector, "pathOrInlineDv"), Number(*vector, "offset"),
@@ -101,14 +107,13 @@ MetadataAction ParseMetadata(const Value& json) {
   if (const Value* provider = Find(Find(&json, "format"), "provider")) metadata.provider = Text(provider, "provider");
   metadata.partition_columns = Texts(json, "partitionColumns");
   metadata.configuration = Map(json, "configuration");
-  if (const Value* text = Find(&json, "description"); text != nullptr && text->IsString())
-    metadata.description = Text(text, "description");
+  if (const Value* text = Find(&json, "description"); IsString(text)) metadata.description = Text(text, "description");
   return metadata;
 }
 
 std::string FirstString(std::initializer_list<const Value*> candidates) {
   for (const Value* value : candidates) {
-    if (value != nullptr && value->IsString() && value->GetStringLength() > 0) return std::string(View(*value));
+    if (IsString(value) && !value->text.empty()) return std::string(value->text);
   }
   return "";
 }
@@ -129,9 +134,9 @@ Provenance ParseProvenance(const Value* info) {
 // Writers may put anything in here.
 void ParseCommitInfo(const Value& json, Actions& actions) {
   const Value* operation = Find(&json, "operation");
-  if (operation != nullptr && operation->IsString()) actions.operation = View(*operation);
+  if (IsString(operation)) actions.operation = operation->text;
   const Value* engine = Find(&json, "engineInfo");
-  if (engine != nullptr && engine->IsString()) actions.engine = View(*engine);
+  if (IsString(engine)) actions.engine = engine->text;
   actions.provenance = ParseProvenance(&json);
   actions.timestamp_millis = Number(json, "inCommitTimestamp");
   const Value* preserved = Find(Find(&json, "tags"), "delta.rowTracking.preserved");
@@ -139,9 +144,9 @@ void ParseCommitInfo(const Value& json, Actions& actions) {
 }
 
 void ParseAction(const Value& line, Actions& actions) {
-  for (const auto& [key, body] : line.GetObject()) {
-    const std::string_view name = View(key);
-    if (body.IsNull()) continue;
+  for (const Value& body : line) {
+    const std::string_view name = body.key;
+    if (body.kind == JsonKind::kNull) continue;
     if (name == "add") actions.adds.push_back(ParseFile(body));
     if (name == "remove") actions.removes.push_back(ParseFile(body));
     if (name == "cdc") actions.change_files.push_back(ParseFile(body));
@@ -162,18 +167,16 @@ void ReadJsonActions(Storage& storage, const std::string& path, Actions& actions
     if (Trim(text).empty()) throw MalformedData("it is empty");
     // A crash can leave a file filled with zeros, which the parser would take for the end of a line.
     if (text.find('\0') != std::string::npos) throw MalformedData("it is torn, and holds zero bytes");
-    std::vector<char> scratch(16 * 1024);
+    JsonTree action;
     for (size_t begin = 0, number = 1; begin < text.size(); ++number) {
       const size_t end = std::min(text.find('\n', begin), text.size());
       char* line = &text[std::exchange(begin, end + 1)];
       text[end] = '\0';
       if (Trim({line, &text[end]}).empty()) continue;
-      rapidjson::MemoryPoolAllocator<> pool(scratch.data(), scratch.size());
-      rapidjson::Document action(&pool);
-      if (action.ParseInsitu<kParseFlags>(line).HasParseError() || !action.IsObject()) {
+      if (!action.ParseStrictlyInPlace(line) || action[0].kind != JsonKind::kObject) {
         throw MalformedData(fmt::format("line {} is torn, or is not a valid action", number));
       }
-      ParseAction(action, actions);
+      ParseAction(action[0], actions);
     }
   });
 }

@@ -19,7 +19,6 @@ namespace {
 
 constexpr int64_t kNewestReaderVersion = 3;
 
-// A shredded variant is refused in the file that has one, since most files of such a table have none.
 constexpr auto kReaderFeatures =
     std::to_array<std::string_view>({"columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "v2Checkpoint",
                                      "vacuumProtocolCheck", "variantType", "variantShredding"});

@@ -9,6 +9,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 #include "lakewake/base/types.h"
+#include "lakewake/base/variant.h"
 #include "lakewake/sinks/kafka/json_buffer.h"
 
 namespace lakewake::sinks::kafka {
@@ -67,6 +68,7 @@ std::string PartSchema(const Field& column, size_t child, bool is_optional) {
 }  // namespace
 
 std::string ConnectType(const Field& column) {
+  if (HasVariantShape(*column.type)) return LogicalType("string", "io.debezium.data.Json");
   switch (column.type->id()) {
     case arrow::Type::STRUCT: return ConnectStruct(column.children, "", true);
     case arrow::Type::LIST: return fmt::format(R"("type":"array","items":{})", PartSchema(column, 0, true));

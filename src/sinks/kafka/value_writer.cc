@@ -1,5 +1,7 @@
 #include "lakewake/sinks/kafka/value_writer.h"
 
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
 #include <arrow/buffer.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
@@ -20,6 +22,7 @@
 #include "lakewake/base/printable.h"
 #include "lakewake/base/time.h"
 #include "lakewake/base/types.h"
+#include "lakewake/base/variant.h"
 #include "lakewake/sinks/kafka/connect_schema.h"
 
 namespace lakewake::sinks::kafka {
@@ -112,6 +115,7 @@ void ValueWriter::Bind(const std::shared_ptr<arrow::ArrayData>& array) {
     return i < array->buffers.size() && array->buffers[i] ? array->buffers[i]->data() : nullptr;
   };
   array_ = array;
+  variants_ = HasVariantShape(*array->type) ? arrow::MakeArray(array) : nullptr;
   type_ = array->type->id();
   offset_ = array->offset;
   validity_ = buffer(0);
@@ -206,6 +210,23 @@ void ValueWriter::WriteItems(int64_t row, JsonBuffer& out) const {
   out.Add(is_object ? '}' : ']');
 }
 
+// A schema cannot describe a value of any shape, so with schemas the JSON travels as a string.
+void ValueWriter::WriteVariant(int64_t row, JsonBuffer& out) const {
+  std::string json;
+  if (const auto variant = FindVariant(*variants_, row)) {
+    AppendVariantJson(*variant, json);
+  } else {
+    JsonBuffer plain_struct;
+    WriteObject(children_, offset_ + row, plain_struct);
+    json = plain_struct.view();
+  }
+  if (!format_.has_schemas) {
+    out.Add(json);
+  } else if (!out.AddString(json)) {
+    throw DataError(fmt::format("The column '{}' holds text that is not UTF-8, which JSON cannot hold.", column_));
+  }
+}
+
 void ValueWriter::WriteObject(std::span<const ValueWriter> members, int64_t row, JsonBuffer& out) {
   out.Add('{');
   for (size_t skipped = 1; const ValueWriter& member : members) {
@@ -249,7 +270,7 @@ void ValueWriter::Write(int64_t row, JsonBuffer& out) const {
       throw DataError(fmt::format("The column '{}' holds text that is not UTF-8, which JSON cannot hold.", column_));
     case Type::BINARY:
     case Type::FIXED_SIZE_BINARY: AddQuoted(ToBase64(BytesAt(row)), out); break;
-    case Type::STRUCT: WriteObject(children_, offset_ + row, out); break;
+    case Type::STRUCT: variants_ ? WriteVariant(row, out) : WriteObject(children_, offset_ + row, out); break;
     case Type::LIST:
     case Type::MAP: WriteItems(row, out); break;
     default:

@@ -42,6 +42,7 @@ class ValueWriter {
   void WriteTimestamp(int64_t units, JsonBuffer& out) const;
   void RequireDistinctKeys(int64_t begin, int64_t end) const;
   void WriteItems(int64_t row, JsonBuffer& out) const;
+  void WriteVariant(int64_t row, JsonBuffer& out) const;
 
   std::string column_;
   std::string label_;  // The field's name as an object has it, with a comma before it.
@@ -51,6 +52,7 @@ class ValueWriter {
   std::vector<ValueWriter> children_;
 
   std::shared_ptr<arrow::ArrayData> array_;
+  ArrayPtr variants_;  // The same array, if it holds variants.
   arrow::Type::type type_ = arrow::Type::NA;
   int64_t offset_ = 0;
   const uint8_t* validity_ = nullptr;

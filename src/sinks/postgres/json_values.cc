@@ -17,6 +17,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 #include "lakewake/base/types.h"
+#include "lakewake/base/variant.h"
 #include "lakewake/sinks/postgres/names.h"
 
 namespace lakewake::sinks::postgres {
@@ -86,6 +87,10 @@ std::string TimestampText(int64_t units, const arrow::TimestampType& type) {
 }
 
 void AppendJsonStruct(const arrow::StructArray& structs, int64_t row, std::string& out) {
+  if (const auto variant = FindVariant(structs, row)) {
+    AppendVariantJson(*variant, out, {.append_string = AppendJsonText, .quotes_negative_zero = true});
+    return;
+  }
   out += '{';
   for (int field = 0; field < structs.num_fields(); ++field) {
     if (field > 0) out += ',';

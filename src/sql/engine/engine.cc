@@ -35,6 +35,7 @@
 #include "lakewake/sql/engine/snowflake_functions.h"
 #include "lakewake/sql/engine/statement_kinds.h"
 #include "lakewake/sql/engine/stream_exports.h"
+#include "lakewake/sql/engine/variant_casts.h"
 #include "lakewake/sql/engine/views.h"
 #include "lakewake/sql/syntax/sql_error.h"
 
@@ -124,6 +125,7 @@ Engine::Engine(const Dialect& dialect, const std::optional<Login>& login, const 
   RegisterFunctions(*this);
   CheckPathsOfStatements(duckdb::DBConfig::GetConfig(client()));
   RegisterResultCasts(duckdb::DBConfig::GetConfig(client()));
+  RegisterVariantCasts(duckdb::DBConfig::GetConfig(client()));
   GuardStreamExports(duckdb::DBConfig::GetConfig(client()));
   if (!login) RegisterObjectFiles(*this);
 }

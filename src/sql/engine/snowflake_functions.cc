@@ -16,6 +16,7 @@
 #include "lakewake/sql/engine/path_checks.h"
 #include "lakewake/sql/engine/path_values.h"
 #include "lakewake/sql/engine/snowflake_kernels.h"
+#include "lakewake/sql/engine/variant_casts.h"
 #include "lakewake/sql/snowflake/number_format.h"
 #include "lakewake/sql/snowflake/time_format.h"
 #include "lakewake/sql/syntax/date_parts.h"
@@ -71,10 +72,9 @@ std::string AsDocument(const CallExpansion& call) {
   // The objects and arrays that a path gives are valid, so anything else was a string.
   if (IsPathValue(type)) return fmt::format("{}({})", kDocumentKernel, name);
   if (HasType(call, 0, {TypeId::VARCHAR, TypeId::SQLNULL})) return name + "::VARCHAR";
-  const duckdb::LogicalType stored_variant =
-      duckdb::LogicalType::STRUCT({{"metadata", duckdb::LogicalType::BLOB}, {"value", duckdb::LogicalType::BLOB}});
-  if (type == stored_variant)
-    call.Refuse(0, "A table's variant column is passed through as bytes, so no path goes into it.");
+  // DuckDB would take the numbers of a variant inside another value through a double.
+  if (HoldsVariantStruct(type) && !IsVariantStruct(type))
+    call.Refuse(0, "This value has a variant inside it. Start the path at the variant, as in event.payload:id.");
   if (!HasType(call, 0, {TypeId::STRUCT, TypeId::LIST, TypeId::ARRAY, TypeId::MAP, TypeId::VARIANT}))
     call.Refuse(0, fmt::format("A path or FLATTEN goes into JSON text, a struct, a list or a map, and this is {}.",
                                type.ToString()));

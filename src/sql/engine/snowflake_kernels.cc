@@ -18,9 +18,9 @@
 
 #include "lakewake/base/best_effort.h"
 #include "lakewake/base/error.h"
+#include "lakewake/base/json_tree.h"
 #include "lakewake/base/text.h"
 #include "lakewake/sql/snowflake/flattening.h"
-#include "lakewake/sql/snowflake/json_tree.h"
 #include "lakewake/sql/snowflake/time_format.h"
 
 namespace lakewake::sql {

@@ -18,7 +18,7 @@ void AddChildren(const JsonTree& tree, size_t node, const std::string& path, con
                  std::vector<FlattenedValue>& values) {
   const bool is_array = tree[node].kind == JsonTree::Kind::kArray;
   int64_t index = 0;
-  for (size_t child = node + 1; child < tree[node].end; child = tree[child].end, ++index) {
+  for (size_t child = node + 1; child < tree.After(node); child = tree.After(child), ++index) {
     const std::string inner = is_array ? PathOfElement(path, index) : PathOfMember(path, tree[child].key);
     values.push_back({child, node, is_array ? std::optional(index) : std::nullopt, inner});
     if (options.is_recursive && IsOpened(tree[child], options)) AddChildren(tree, child, inner, options, values);

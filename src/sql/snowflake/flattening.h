@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lakewake/sql/snowflake/json_tree.h"
+#include "lakewake/base/json_tree.h"
 
 namespace lakewake::sql {
 

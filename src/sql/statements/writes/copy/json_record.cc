@@ -1,38 +1,41 @@
 #include "lakewake/sql/statements/writes/copy/json_record.h"
 
-#include <rapidjson/error/en.h>
-#include <rapidjson/reader.h>
+#include "lakewake/base/json_parser.h"
 
 namespace lakewake::sql {
 
-// RapidJSON calls the public methods, and stops if one returns false.
-class JsonRecord::Parser : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Parser> {
+class JsonRecord::Parser : public JsonListener {
  public:
   explicit Parser(JsonRecord& record) : record_(record) {}
 
   std::optional<Failure> Run(std::string_view text) {
-    constexpr unsigned kFlags = rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNumbersAsStringsFlag |
-                                rapidjson::kParseNanAndInfFlag | rapidjson::kParseTrailingCommasFlag;
     open_.clear();
-    stream_ = rapidjson::StringStream(text.data());
-    const rapidjson::ParseResult result = reader_.Parse<kFlags>(stream_, *this);
-    record_.source_ = text.substr(0, stream_.Tell());
-    if (!result.IsError()) return std::nullopt;
-    const bool is_too_deep = result.Code() == rapidjson::kParseErrorTermination;
-    return Failure{is_too_deep ? "It nests deeper than the limit of 300 levels." : GetParseError_En(result.Code()),
-                   stream_.Tell()};
+    const auto failure = parser_.ParseFirstLeniently(text.data(), *this);
+    record_.source_ = text.substr(0, parser_.position());
+    if (!failure) return std::nullopt;
+    return Failure{failure->cause.empty() ? "It nests deeper than the limit of 300 levels." : failure->cause,
+                   parser_.position()};
   }
 
-  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): RapidJSON finds them by their names.
-  bool Null() { return Add(Kind::kNull, "null"); }
-  bool Bool(bool value) { return Add(Kind::kScalar, value ? "true" : "false"); }
-  // Numbers and keys come here too.
-  bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) { return Add(Kind::kScalar, {text, size}); }
-  bool StartObject() { return Open(Kind::kObject); }
-  bool StartArray() { return Open(Kind::kArray); }
-  bool EndObject(rapidjson::SizeType /*count*/) { return Close(); }
-  bool EndArray(rapidjson::SizeType /*count*/) { return Close(); }
-  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
+  bool OnScalar(JsonKind kind, std::string_view text) override {
+    return Add(kind == JsonKind::kNull ? Kind::kNull : Kind::kScalar, text);
+  }
+
+  bool OnKey(std::string_view text) override { return Add(Kind::kScalar, text); }
+
+  bool OnOpen(JsonKind kind) override {
+    open_.push_back(record_.values_.size());
+    record_.values_.push_back({kind == JsonKind::kObject ? Kind::kObject : Kind::kArray, 0, parser_.position() - 1, 0});
+    return open_.size() <= kDeepest;
+  }
+
+  bool OnClose() override {
+    Value& value = record_.values_[open_.back()];
+    value.after = record_.values_.size();
+    value.end = parser_.position();
+    open_.pop_back();
+    return true;
+  }
 
  private:
   static constexpr size_t kDeepest = 300;
@@ -44,24 +47,8 @@ class JsonRecord::Parser : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>
     return true;
   }
 
-  // The bracket has just been read.
-  bool Open(Kind kind) {
-    open_.push_back(record_.values_.size());
-    record_.values_.push_back({kind, 0, stream_.Tell() - 1, 0});
-    return open_.size() <= kDeepest;
-  }
-
-  bool Close() {
-    Value& value = record_.values_[open_.back()];
-    value.after = record_.values_.size();
-    value.end = stream_.Tell();
-    open_.pop_back();
-    return true;
-  }
-
   JsonRecord& record_;
-  rapidjson::Reader reader_;
-  rapidjson::StringStream stream_{""};
+  JsonParser parser_;
   std::vector<size_t> open_;
 };
 

@@ -7,16 +7,27 @@
 #include <string_view>
 #include <vector>
 
-namespace lakewake::sql {
+#include "lakewake/base/json_parser.h"
+
+namespace lakewake {
 
 class JsonTree {
  public:
-  enum class Kind : uint8_t { kNull, kBooleanOrNumber, kString, kArray, kObject };
+  using Kind = JsonKind;
 
-  // Nodes are in the document's order, so the children of one follow it, up to its `end`.
+  // Nodes are in the document's order, so a node's descendants follow it. Iterating over a node gives its children.
   struct Node {
+    struct Iterator {
+      const Node& operator*() const { return *node; }
+      void operator++() { node += node->size; }
+      bool operator==(const Iterator&) const = default;
+      const Node* node;
+    };
+    Iterator begin() const { return {this + 1}; }
+    Iterator end() const { return {this + size}; }
+
     Kind kind = Kind::kNull;
-    size_t end = 0;
+    size_t size = 1;        // Counts the node and its descendants.
     std::string_view key;   // If its parent is an object.
     std::string_view text;  // Of a scalar, without quotes or escapes.
   };
@@ -24,7 +35,13 @@ class JsonTree {
   // Takes the place of the last document, whose root was node 0. Throws DataError if `text` is not valid JSON.
   void Parse(std::string_view text);
 
+  // Does the same for standard JSON of any depth, and returns whether it is valid. The text ends at a zero byte. It is
+  // overwritten, and must outlive the nodes.
+  bool ParseStrictlyInPlace(char* text);
+
   const Node& operator[](size_t node) const { return nodes_[node]; }
+  // The number that follows the node and its descendants.
+  size_t After(size_t node) const { return node + nodes_[node].size; }
 
   // Nothing if the node is of another kind, or has no such child.
   std::optional<size_t> FindMember(size_t node, std::string_view key) const;
@@ -37,8 +54,9 @@ class JsonTree {
   void RequireUniqueKeys() const;
 
  private:
+  JsonParser parser_;
   std::string buffer_;
   std::vector<Node> nodes_;
 };
 
-}  // namespace lakewake::sql
+}  // namespace lakewake

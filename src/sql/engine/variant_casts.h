@@ -1,0 +1,15 @@
+// In SQL a table's variant is the struct of its bytes, which keeps every value's type and compares by value. Wherever a
+// query makes JSON or text of that struct, it gets the variant's JSON.
+#pragma once
+
+#include <duckdb/common/types.hpp>
+#include <duckdb/main/config.hpp>
+
+namespace lakewake::sql {
+
+bool IsVariantStruct(const duckdb::LogicalType& type);
+bool HoldsVariantStruct(const duckdb::LogicalType& type);
+
+void RegisterVariantCasts(duckdb::DBConfig& config);
+
+}  // namespace lakewake::sql
