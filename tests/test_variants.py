@@ -9,11 +9,21 @@ from fractions import Fraction
 
 import pyarrow as pa
 import pytest
-from support.command import run
+from support.command import output
 from support.delta_builder import DeltaBuilder, protocol, remove
 from support.iceberg_builder import IcebergBuilder, field
-from support.seeds import repeats
-from support.variants import LEAVES, VARIANT, Typed, as_json, encoded, parse_exactly, random_value, shredded, variant_table
+from support.seeds import repeats, seeded
+from support.variants import (
+    LEAVES,
+    VARIANT,
+    Typed,
+    as_json,
+    encoded,
+    parse_exactly,
+    random_value,
+    shredded,
+    variant_table,
+)
 from support.warehouses import rows, value
 
 import lakewake
@@ -21,7 +31,12 @@ import lakewake
 EMPTY = b"\1\0\0"
 ONE_KEY = b"\1\1\0\1a"
 SEVEN = b"\x0c\7"
-ORDER = {"id": Fraction(7), "total": Fraction("12345678901234567890.123456789"), "tags": ["new", None], "day": Typed("date", 1)}
+ORDER = {
+    "id": Fraction(7),
+    "total": Fraction("12345678901234567890.123456789"),
+    "tags": ["new", None],
+    "day": Typed("date", 1),
+}
 ORDER_JSON = '{"day":"1970-01-02","id":7,"tags":["new",null],"total":12345678901234567890.123456789}'
 
 
@@ -42,9 +57,9 @@ def changed_ids(table, **options):
     return sorted(set(table.changes(**options).read_all()["id"].to_pylist()))
 
 
-@pytest.mark.parametrize("seed", repeats(12, soak=300))
+@pytest.mark.parametrize("seed", range(repeats(12, soak=300)))
 def test_any_shredding_gives_the_canonical_bytes_and_the_json(tmp_path, con, seed):
-    rng = random.Random(seed)
+    rng = seeded(seed)
     values = [random_value(rng) for _ in range(150)]
     options = {"store_schema": rng.random() < 0.5, "store_decimal_as_integer": rng.random() < 0.5, "row_group_size": 70}
     assert scanned(tmp_path / "t", shredded(values, rng), **options) == [encoded(one) for one in values]
@@ -60,8 +75,12 @@ def test_each_shredded_type_without_a_value_column(tmp_path, leaf):
     column = shredded(values, rng, [("value", pa.binary()), ("typed_value", leaf)])
     is_typed = column.field("typed_value").is_valid().to_pylist()
     assert any(is_typed)
-    typed_only = pa.StructArray.from_arrays([column.field("typed_value"), column.field("metadata")], ["typed_value", "metadata"])
-    assert scanned(tmp_path, typed_only) == [encoded(one if fits else None) for one, fits in zip(values, is_typed, strict=True)]
+    typed_only = pa.StructArray.from_arrays(
+        [column.field("typed_value"), column.field("metadata")], ["typed_value", "metadata"]
+    )
+    assert scanned(tmp_path, typed_only) == [
+        encoded(one if fits else None) for one, fits in zip(values, is_typed, strict=True)
+    ]
 
 
 def test_large_containers(tmp_path):
@@ -99,7 +118,10 @@ def test_variants_inside_other_values(tmp_path, con):
     expected = [{"one": one, "many": [one], "named": [("k", one)]} for one in map(encoded, values)]
     assert builder.open().scan().read_all().sort_by("id")["v"].to_pylist() == expected
     con.execute("CREATE TABLE t LOCATION ?", [str(builder.path)])
-    [texts] = rows(con, "SELECT v.one:id, v.many[1]:id, v::JSON ->> '$.named.k.id', to_json(v.many) ->> '$[0].id' FROM t WHERE id = 0")
+    [texts] = rows(
+        con,
+        "SELECT v.one:id, v.many[1]:id, v::JSON ->> '$.named.k.id', to_json(v.many) ->> '$[0].id' FROM t WHERE id = 0",
+    )
     assert texts == ("7",) * 4
     with pytest.raises(lakewake.Error, match="Start the path at the variant"):
         con.execute("SELECT v:one.id AS id FROM t")
@@ -167,9 +189,9 @@ def test_the_deepest_variant(tmp_path, con):
     assert value(con, "SELECT v::VARCHAR FROM t") == "[" * 1000 + "null" + "]" * 1000
 
 
-@pytest.mark.parametrize("seed", repeats(1, soak=30))
+@pytest.mark.parametrize("seed", range(repeats(1, soak=30)))
 def test_damaged_bytes_are_read_or_refused(seed):
-    rng = random.Random(seed)
+    rng = seeded(seed)
     damaged = [encoded(random_value(rng), rng) for _ in range(1000)]
     for one in damaged:
         data = bytearray(one[part := rng.choice(["metadata", "value", "value"])])
@@ -181,17 +203,20 @@ def test_damaged_bytes_are_read_or_refused(seed):
     assert 100 < len([json.loads(text) for text in texts if text is not None]) < 900
 
 
-@pytest.mark.parametrize("seed", repeats(3, soak=100))
+@pytest.mark.parametrize("seed", range(repeats(3, soak=100)))
 def test_only_a_new_value_is_a_change(tmp_path, con, seed):
-    rng = random.Random(seed)
+    rng = seeded(seed)
     before = [random_value(rng) for _ in range(120)]
     after = [random_value(rng) if rng.random() < 0.2 else one for one in before]
     expected = [id for id in range(120) if encoded(before[id]) != encoded(after[id])]
     builder = variant_table(tmp_path / "t")
     builder.commit(first := builder.add(numbered(shredded(before, rng))))
     con.execute("CREATE TABLE t LOCATION ?", [str(builder.path)])
-    con.execute("CREATE STREAM s ON TABLE t")
-    con.execute("CREATE DYNAMIC TABLE d TARGET_LAG = DOWNSTREAM REFRESH_MODE = INCREMENTAL AS SELECT id, v, v:a AS a, to_json(v) AS j FROM t")
+    con.execute("CREATE STREAM s ON TABLE t KEY (id)")
+    con.execute(
+        "CREATE DYNAMIC TABLE d TARGET_LAG = DOWNSTREAM REFRESH_MODE = INCREMENTAL "
+        "AS SELECT id, v, v:a AS a, to_json(v) AS j FROM t"
+    )
     builder.commit(remove(first), second := builder.add(numbered(shredded(before, rng))))
     assert changed_ids(builder.open()) == rows(con, "FROM s") == []
     builder.commit(remove(second), builder.add(numbered(shredded(after, rng))))
@@ -200,7 +225,7 @@ def test_only_a_new_value_is_a_change(tmp_path, con, seed):
     con.execute("ALTER DYNAMIC TABLE d REFRESH")
     assert rows(con, "FROM d ORDER BY id") == rows(con, "SELECT id, v, v:a AS a, v::JSON FROM t ORDER BY id")
     other = variant_table(tmp_path / "other", before)
-    lines = command("diff", other.path, builder.path, "--format", "jsonl").splitlines()
+    lines = output("diff", other.path, builder.path, "--format", "jsonl").splitlines()
     assert sorted({json.loads(line)["id"] for line in lines}) == expected
 
 
@@ -222,19 +247,13 @@ def test_delta_features(tmp_path, suffix):
     assert builder.open().scan().read_all()["v"].to_pylist() == [encoded(ORDER)]
 
 
-def command(*arguments):
-    done = run(*arguments)
-    assert done.stderr == ""
-    return done.stdout
-
-
 def test_the_command_line_shows_json(tmp_path):
     path = variant_table(tmp_path / "t", [ORDER, "tea", None]).path
-    assert ORDER_JSON in command("changes", path, "--format", "table")
-    assert ORDER_JSON in command("log", path, "--where", "id = 0")
-    as_csv = csv.DictReader(io.StringIO(command("changes", path, "--format", "csv")))
+    assert ORDER_JSON in output("changes", path, "--format", "table")
+    assert ORDER_JSON in output("log", path, "--where", "id = 0")
+    as_csv = csv.DictReader(io.StringIO(output("changes", path, "--format", "csv")))
     assert [row["v"] for row in as_csv] == [ORDER_JSON, '"tea"', "null"]
-    lines = command("changes", path, "--format", "jsonl").splitlines()
+    lines = output("changes", path, "--format", "jsonl").splitlines()
     assert [parse_exactly(line)["v"] for line in lines] == [as_json(ORDER), "tea", None]
 
 
@@ -249,8 +268,10 @@ def test_the_command_line_shows_json(tmp_path):
         ("v ->> '$.id'", "7"),
         ("json_extract_string(v, '$.tags[0]')", "new"),
         ("json_type(v, '$.tags[1]')", "NULL"),
-        ("to_json(v) ->> 'id'", "7"),
-        ("json_object('order', v) ->> '$.order.id'", "7"),
+        ("to_json(v)", ORDER_JSON),
+        ("json_object('order', v, 'more', [v, NULL])", f'{{"order":{ORDER_JSON},"more":[{ORDER_JSON},null]}}'),
+        ("{'order': v}::JSON", f'{{"order":{ORDER_JSON}}}'),
+        ("variant_typeof((v::VARIANT).day)", "DATE"),
         ("json_group_array(v) ->> '$[0].id'", "7"),
         ("(SELECT count(*) FROM LATERAL FLATTEN(v:tags))", 2),
         ("v.value", encoded(ORDER)["value"]),
@@ -264,14 +285,30 @@ def test_sql(tmp_path, con, expression, expected):
         assert con.execute(f"SELECT {expression} AS x FROM {table}").arrow()["x"].to_pylist() == [expected]
 
 
+def test_copies_and_exports(tmp_path, con):
+    con.execute("CREATE TABLE t LOCATION ?", [str(variant_table(tmp_path / "t", [ORDER]).path)])
+    con.execute(
+        f"CREATE TABLE copied AS FROM t; COPY (FROM t) TO '{tmp_path}/t.json'; COPY (FROM t) TO '{tmp_path}/t.csv'"
+    )
+    assert (tmp_path / "t.json").read_text() == f'{{"id":0,"v":{ORDER_JSON}}}\n'
+    assert [row["v"] for row in csv.DictReader(io.StringIO((tmp_path / "t.csv").read_text()))] == [ORDER_JSON]
+    for source in ("t.json", "t.csv"):
+        with pytest.raises(lakewake.DataError, match="'v'"):
+            con.execute(f"COPY copied FROM '{tmp_path / source}'")
+    con.execute("DELETE FROM copied")
+    assert ORDER_JSON in str(rows(con, "REVERT TABLE copied VERSION 'latest' DRY RUN"))
+
+
 def test_a_struct_that_only_has_the_shape(con):
     shaped = "{'metadata': 'a'::BLOB, 'value': 'b'::BLOB}"
-    assert '{"metadata":"61","value":"62"}' in command("sql", "-c", f"SELECT {shaped} AS s", "--format", "jsonl")
+    assert '{"metadata":"61","value":"62"}' in output("sql", "-c", f"SELECT {shaped} AS s", "--format", "jsonl")
     with pytest.raises(lakewake.Error, match="Cast its fields one by one"):
         rows(con, f"SELECT {shaped}::JSON")
 
 
-@pytest.mark.parametrize("statement", ["DELETE FROM t", "INSERT INTO t FROM t", "OPTIMIZE t", "REVERT TABLE t VERSION 1"])
+@pytest.mark.parametrize(
+    "statement", ["DELETE FROM t", "INSERT INTO t FROM t", "OPTIMIZE t", "REVERT TABLE t VERSION 1"]
+)
 def test_writes_are_refused(tmp_path, con, statement):
     builder = variant_table(tmp_path / "t", [ORDER])
     con.execute("CREATE TABLE t LOCATION ?", [str(builder.path)])

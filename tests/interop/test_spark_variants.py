@@ -28,7 +28,8 @@ def documents():
 def test_shredded_by_spark(spark, con, tmp_path, form):
     spark.createDataFrame(list(documents()), "id int, text string").coalesce(1).createOrReplaceTempView("documents")
     select = """SELECT id, parse_json(text) AS v,
-        to_variant_object(named_struct('day', date_from_unix_date(id), 'moment', timestamp_seconds(id))) AS w FROM documents"""
+        to_variant_object(named_struct('day', date_from_unix_date(id), 'moment', timestamp_seconds(id))) AS w
+        FROM documents"""
     if form == "delta":
         folder, table = tmp_path / "t", f"delta.`{tmp_path / 't'}`"
         plain, shredding = "'delta.enableVariantShredding' = 'false'", "'delta.enableVariantShredding' = 'true'"
@@ -46,6 +47,8 @@ def test_shredded_by_spark(spark, con, tmp_path, form):
     in_spark = spark.sql(f"SELECT to_json(v) FROM {table} ORDER BY id").collect()
     read = rows(con, "SELECT v::JSON FROM t ORDER BY id")
     assert [text and parse_exactly(text) for (text,) in read] == [text and parse_exactly(text) for (text,) in in_spark]
-    assert rows(con, "SELECT w::JSON FROM t WHERE id = 1") == [('{"day":"1970-01-02","moment":"1970-01-01T00:00:01Z"}',)]
+    assert rows(con, "SELECT w::JSON FROM t WHERE id = 1") == [
+        ('{"day":"1970-01-02","moment":"1970-01-01T00:00:01Z"}',)
+    ]
     assert rows(con, "SELECT id FROM t WHERE v IS NULL") == [(7,)]
     assert rows(con, "SELECT id FROM changes('t')") == [(5,), (5,)]

@@ -113,7 +113,9 @@ class Encoder:
                     if scale <= digits and abs(unscaled := int(value * 10**scale)) < 10**digits:
                         yield code, bytes([scale]) + unscaled.to_bytes(size, "little", signed=True)
         elif value.kind in ("binary", "uuid"):
-            yield (20, value.payload) if value.kind == "uuid" else (15, numbers([len(value.payload)], 4) + value.payload)
+            yield (
+                (20, value.payload) if value.kind == "uuid" else (15, numbers([len(value.payload)], 4) + value.payload)
+            )
         else:
             for code, (kind, layout, unit) in PACKED.items():
                 if kind == value.kind and (unit == 1 or value.payload % unit == 0):
@@ -129,9 +131,19 @@ class Encoder:
         ids = [self.keys.index(key) for key in places] if is_object else []
         is_large = len(value) > 255 or self.choose([False, True])
         width, id_width = self.width(end), self.width(max(ids, default=0))
-        header = 2 | (is_large << 4 | (id_width - 1) << 2 | width - 1) << 2 if is_object else 3 | (is_large << 2 | width - 1) << 2
+        header = (
+            2 | (is_large << 4 | (id_width - 1) << 2 | width - 1) << 2
+            if is_object
+            else 3 | (is_large << 2 | width - 1) << 2
+        )
         offsets = numbers([*(start_of[place] for place in places), end], width)
-        return bytes([header]) + numbers([len(value)], 4 if is_large else 1) + numbers(ids, id_width) + offsets + b"".join(parts)
+        return (
+            bytes([header])
+            + numbers([len(value)], 4 if is_large else 1)
+            + numbers(ids, id_width)
+            + offsets
+            + b"".join(parts)
+        )
 
 
 def encoded(value, rng=None):
@@ -200,7 +212,9 @@ def random_group(rng, depth=3):
 def as_leaf(value, leaf):
     """None if a column of this type cannot hold the value."""
     if isinstance(value, bool | str):
-        return value if leaf in ([pa.bool_()] if isinstance(value, bool) else [pa.string(), pa.large_string()]) else None
+        return (
+            value if leaf in ([pa.bool_()] if isinstance(value, bool) else [pa.string(), pa.large_string()]) else None
+        )
     if isinstance(value, Fraction) and pa.types.is_integer(leaf):
         return int(value) if value.denominator == 1 and -(top := 2 ** (leaf.bit_width - 1)) <= value < top else None
     if isinstance(value, Fraction) and pa.types.is_decimal(leaf):
@@ -209,7 +223,11 @@ def as_leaf(value, leaf):
     if not isinstance(value, Typed):
         return None
     if pa.types.is_timestamp(leaf):
-        units, rest = divmod(value.payload, 1000 if leaf.unit == "us" else 1) if value.kind == ("instant" if leaf.tz else "local") else (0, 1)
+        units, rest = (
+            divmod(value.payload, 1000 if leaf.unit == "us" else 1)
+            if value.kind == ("instant" if leaf.tz else "local")
+            else (0, 1)
+        )
         return None if rest else units
     leaves = {"float": pa.float32(), "double": pa.float64(), "date": pa.date32(), "time": pa.time64("us")}
     return value.payload if (leaves | {"binary": pa.binary(), "uuid": pa.binary(16)}).get(value.kind) == leaf else None

@@ -125,7 +125,7 @@ Engine::Engine(const Dialect& dialect, const std::optional<Login>& login, const 
   RegisterFunctions(*this);
   CheckPathsOfStatements(duckdb::DBConfig::GetConfig(client()));
   RegisterResultCasts(duckdb::DBConfig::GetConfig(client()));
-  RegisterVariantCasts(duckdb::DBConfig::GetConfig(client()));
+  RegisterVariantCasts(*client().db);
   GuardStreamExports(duckdb::DBConfig::GetConfig(client()));
   if (!login) RegisterObjectFiles(*this);
 }

@@ -3,9 +3,12 @@
 #include <duckdb/common/type_visitor.hpp>
 #include <duckdb/common/vector/string_vector.hpp>
 #include <duckdb/common/vector/struct_vector.hpp>
-#include <duckdb/function/cast/cast_function_set.hpp>
+#include <duckdb/common/vector_operations/unary_executor.hpp>
 #include <duckdb/function/function_binder.hpp>
+#include <duckdb/main/config.hpp>
+#include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
+#include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/logical_operator.hpp>
 #include <duckdb/planner/logical_operator_visitor.hpp>
@@ -16,7 +19,9 @@
 #include <string>
 #include <utility>
 
+#include "lakewake/base/crypto.h"
 #include "lakewake/base/error.h"
+#include "lakewake/base/random.h"
 #include "lakewake/base/variant.h"
 
 namespace lakewake::sql {
@@ -28,6 +33,37 @@ const duckdb::LogicalType& VariantStructType() {
   return type;
 }
 
+// DuckDB's builders of JSON parse any JSON that they are given, and take its fractions through a double. So a variant
+// goes in as a string, which is this mark and the Base64 of its JSON, and is put in that string's place afterwards.
+const std::string& VariantMark() {
+  static const std::string mark = "variant " + RandomUuid();
+  return mark;
+}
+
+duckdb::LogicalType MarkedVariantType() {
+  return duckdb::LogicalType(duckdb::LogicalTypeId::VARCHAR).WithAlias("lakewake_marked_variant");
+}
+
+constexpr const char* kSpliceVariantsFunction = "lakewake_splice_variants";
+
+void SpliceVariants(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
+  const std::string opening = '"' + VariantMark();
+  std::string json;
+  duckdb::UnaryExecutor::Execute<duckdb::string_t, duckdb::string_t>(
+      arguments.data[0], result, [&](const duckdb::string_t& marked) {
+        std::string_view rest(marked.GetData(), marked.GetSize());
+        json.clear();
+        for (size_t at = rest.find(opening); at != std::string_view::npos; at = rest.find(opening)) {
+          json += rest.substr(0, at);
+          rest.remove_prefix(at + opening.size());
+          const size_t end = rest.find('"');
+          json += FromBase64(rest.substr(0, end)).value();
+          rest.remove_prefix(end + 1);
+        }
+        return duckdb::StringVector::AddString(result, json += rest);
+      });
+}
+
 // Empty for NULL.
 std::string_view VariantPartAt(const duckdb::Vector& part, duckdb::idx_t row) {
   if (duckdb::FlatVector::IsNull(part, row)) return {};
@@ -35,6 +71,7 @@ std::string_view VariantPartAt(const duckdb::Vector& part, duckdb::idx_t row) {
   return {bytes.GetData(), bytes.GetSize()};
 }
 
+template <bool kIsMarked>
 bool CastVariantsToJson(duckdb::Vector& source, duckdb::Vector& result, duckdb::idx_t count,
                         duckdb::CastParameters& parameters) {
   duckdb::Vector variants = duckdb::Vector::Ref(source);
@@ -54,6 +91,7 @@ bool CastVariantsToJson(duckdb::Vector& source, duckdb::Vector& result, duckdb::
       dictionary.Load(VariantPartAt(parts[0], row));
       json.clear();
       AppendVariantJson(dictionary.Decode(VariantPartAt(parts[1], row)), json);
+      if (kIsMarked) json = VariantMark() + ToBase64(json);
       texts.WriteValue(duckdb::string_t(json.data(), static_cast<uint32_t>(json.size())));
     } catch (const MalformedData& error) {
       duckdb::HandleCastError::AssignError(
@@ -69,41 +107,66 @@ bool CastVariantsToJson(duckdb::Vector& source, duckdb::Vector& result, duckdb::
 }
 
 // These functions, and casts of nested values to JSON, take a struct apart without asking for its cast.
-bool BuildsJson(const duckdb::Expression& expression) {
+bool BuildsJson(const duckdb::BoundFunctionExpression& call) {
   constexpr auto kBuilders = std::to_array<std::string_view>(
       {"to_json", "json_quote", "json_object", "json_array", "array_to_json", "row_to_json"});
-  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_FUNCTION) return false;
-  if (!expression.GetReturnType().IsJSONType()) return false;
-  const auto& call = expression.Cast<duckdb::BoundFunctionExpression>();
-  if (duckdb::BoundCastExpression::IsCast(expression))
+  if (!call.GetReturnType().IsJSONType()) return false;
+  if (duckdb::BoundCastExpression::IsCast(call))
     return !IsVariantStruct(duckdb::BoundCastExpression::Child(call).GetReturnType());
   return std::ranges::find(kBuilders, call.Function().GetName().GetIdentifierName()) != kBuilders.end();
 }
 
-duckdb::LogicalType WithVariantsAsJson(const duckdb::LogicalType& type) {
-  return duckdb::TypeVisitor::VisitReplace(
-      type, [](const duckdb::LogicalType& part) { return IsVariantStruct(part) ? duckdb::LogicalType::JSON() : part; });
+using VariantOperands = duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>;
+
+template <typename... More>
+duckdb::unique_ptr<duckdb::Expression> BindCallByName(duckdb::ClientContext& context, const std::string& name,
+                                                      VariantOperands arguments, More... more) {
+  (arguments.push_back(std::move(more)), ...);
+  duckdb::ErrorData error;
+  auto call = duckdb::FunctionBinder(context).BindScalarFunction(duckdb::Identifier(DEFAULT_SCHEMA),
+                                                                 duckdb::Identifier(name), std::move(arguments), error);
+  if (!call) error.Throw();
+  return call;
+}
+
+duckdb::unique_ptr<duckdb::Expression> BuildJsonWithVariants(duckdb::ClientContext& context,
+                                                             duckdb::BoundFunctionExpression& call) {
+  const std::string name =
+      duckdb::BoundCastExpression::IsCast(call) ? "to_json" : call.Function().GetName().GetIdentifierName();
+  VariantOperands arguments = std::move(call.GetChildrenMutable());
+  for (auto& argument : arguments) {
+    if (!HoldsVariantStruct(argument->GetReturnType())) continue;
+    const duckdb::LogicalType type = duckdb::TypeVisitor::VisitReplace(
+        argument->GetReturnType(),
+        [](const duckdb::LogicalType& part) { return IsVariantStruct(part) ? MarkedVariantType() : part; });
+    argument = duckdb::BoundCastExpression::AddCastToType(context, std::move(argument), type);
+  }
+  return BindCallByName(context, kSpliceVariantsFunction, {}, BindCallByName(context, name, std::move(arguments)));
+}
+
+// DuckDB's own type VARIANT is made from the metadata followed by the value.
+duckdb::unique_ptr<duckdb::Expression> AsEngineVariant(duckdb::ClientContext& context,
+                                                       const duckdb::Expression& variant) {
+  const auto part = [&](const char* name) {
+    return BindCallByName(context, "struct_extract", {}, variant.Copy(),
+                          duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(name)));
+  };
+  return BindCallByName(context, "variant_bytes_to_variant", {},
+                        BindCallByName(context, "||", {}, part("metadata"), part("value")));
 }
 
 void CastVariantArguments(duckdb::ClientContext& context, duckdb::unique_ptr<duckdb::Expression>& expression) {
   duckdb::ExpressionIterator::EnumerateChildren(
       *expression, [&context](duckdb::unique_ptr<duckdb::Expression>& part) { CastVariantArguments(context, part); });
-  if (!BuildsJson(*expression)) return;
+  if (expression->GetExpressionClass() != duckdb::ExpressionClass::BOUND_FUNCTION) return;
   auto& call = expression->Cast<duckdb::BoundFunctionExpression>();
   const auto holds_variant = [](const auto& argument) { return HoldsVariantStruct(argument->GetReturnType()); };
-  if (std::ranges::none_of(call.GetChildren(), holds_variant)) return;
-  auto arguments = std::move(call.GetChildrenMutable());
-  for (auto& argument : arguments) {
-    if (!holds_variant(argument)) continue;
-    const duckdb::LogicalType type = WithVariantsAsJson(argument->GetReturnType());
-    argument = duckdb::BoundCastExpression::AddCastToType(context, std::move(argument), type);
+  if (BuildsJson(call) && std::ranges::any_of(call.GetChildren(), holds_variant)) {
+    expression = BuildJsonWithVariants(context, call);
+  } else if (duckdb::BoundCastExpression::IsCast(call) && call.GetReturnType().id() == duckdb::LogicalTypeId::VARIANT &&
+             IsVariantStruct(duckdb::BoundCastExpression::Child(call).GetReturnType())) {
+    expression = AsEngineVariant(context, duckdb::BoundCastExpression::Child(call));
   }
-  const duckdb::Identifier name =
-      duckdb::BoundCastExpression::IsCast(*expression) ? duckdb::Identifier("to_json") : call.Function().GetName();
-  duckdb::ErrorData error;
-  expression = duckdb::FunctionBinder(context).BindScalarFunction(duckdb::Identifier(DEFAULT_SCHEMA), name,
-                                                                  std::move(arguments), error);
-  if (!expression) error.Throw();
 }
 
 void CastVariantArguments(duckdb::ClientContext& context, duckdb::LogicalOperator& step) {
@@ -120,16 +183,19 @@ bool HoldsVariantStruct(const duckdb::LogicalType& type) {
   return duckdb::TypeVisitor::Contains(type, IsVariantStruct);
 }
 
-void RegisterVariantCasts(duckdb::DBConfig& config) {
-  duckdb::CastFunctionSet& casts = config.GetCastFunctions();
-  casts.RegisterCastFunction(VariantStructType(), duckdb::LogicalType::JSON(), CastVariantsToJson,
-                             /*implicit_cast_cost=*/0);
-  casts.RegisterCastFunction(VariantStructType(), duckdb::LogicalType::VARCHAR, CastVariantsToJson);
+void RegisterVariantCasts(duckdb::DatabaseInstance& database) {
+  const duckdb::LogicalType json = duckdb::LogicalType::JSON();
+  duckdb::ExtensionLoader loader(database, "lakewake");
+  loader.RegisterCastFunction(VariantStructType(), json, CastVariantsToJson<false>, /*implicit_cast_cost=*/0);
+  loader.RegisterCastFunction(VariantStructType(), duckdb::LogicalType::VARCHAR, CastVariantsToJson<false>);
+  loader.RegisterCastFunction(VariantStructType(), MarkedVariantType(), CastVariantsToJson<true>);
+  loader.RegisterFunction(
+      duckdb::ScalarFunction(duckdb::Identifier(kSpliceVariantsFunction), {json}, json, SpliceVariants));
   duckdb::PlannerExtension extension;
   extension.post_bind_function = [](duckdb::PlannerExtensionInput& input, duckdb::BoundStatement& statement) {
     if (statement.plan) CastVariantArguments(input.context, *statement.plan);
   };
-  duckdb::PlannerExtension::Register(config, extension);
+  duckdb::PlannerExtension::Register(duckdb::DBConfig::GetConfig(database), extension);
 }
 
 }  // namespace lakewake::sql

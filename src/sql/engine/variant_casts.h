@@ -3,13 +3,13 @@
 #pragma once
 
 #include <duckdb/common/types.hpp>
-#include <duckdb/main/config.hpp>
+#include <duckdb/main/database.hpp>
 
 namespace lakewake::sql {
 
 bool IsVariantStruct(const duckdb::LogicalType& type);
 bool HoldsVariantStruct(const duckdb::LogicalType& type);
 
-void RegisterVariantCasts(duckdb::DBConfig& config);
+void RegisterVariantCasts(duckdb::DatabaseInstance& database);
 
 }  // namespace lakewake::sql

@@ -14,13 +14,14 @@
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
+#include "lakewake/base/variant.h"
 #include "lakewake/sql/binding/default_sql.h"
 #include "lakewake/sql/statements/writes/copy/json_record.h"
 
 namespace lakewake::sql {
 namespace {
 
-using JsonKind = JsonRecord::Kind;
+using RecordKind = JsonRecord::Kind;
 
 // Turns one record after another into a row.
 class JsonRowMaker {
@@ -77,7 +78,7 @@ class JsonRowMaker {
       return std::nullopt;
     }
     constexpr std::string_view kWholeAdvice = "To load each record as one value, give RECORDS false.";
-    if (record_.kind(0) != JsonKind::kObject) return fmt::format("It is no object. {}", kWholeAdvice);
+    if (record_.kind(0) != RecordKind::kObject) return fmt::format("It is no object. {}", kWholeAdvice);
     for (size_t key = 1; key < record_.After(0); key = record_.After(key + 1)) {
       const std::string_view name = record_.Text(key);
       auto known = indices_.find(name);
@@ -98,20 +99,29 @@ class JsonRowMaker {
 
   // What keeps a value from having the shape of `field`.
   std::optional<std::string> FlawIn(size_t value, const Field& field) {
-    const JsonKind kind = record_.kind(value);
-    if (kind == JsonKind::kNull) return std::nullopt;
+    const RecordKind kind = record_.kind(value);
+    if (kind == RecordKind::kNull) return std::nullopt;
     if (field.children.empty()) {
       // An escape may stand for half a character.
-      if (kind == JsonKind::kScalar && !IsValidText(record_.Text(value))) return "an escape that is no character";
+      if (kind == RecordKind::kScalar && !IsValidText(record_.Text(value))) return "an escape that is no character";
       return std::nullopt;
     }
+    // Such a struct is exported as a variant's JSON, whose keys would all be passed over here.
+    if (HasVariantShape(*field.type) && !HasOnlyStoredParts(value))
+      return "JSON where its type needs a variant's bytes. Load it into a column of text, or use Parquet";
     if (field.type->id() != arrow::Type::LIST)
-      return kind == JsonKind::kObject ? FlawInObject(value, field) : "no object where its type needs one";
-    if (kind != JsonKind::kArray) return "no array where its type needs one";
+      return kind == RecordKind::kObject ? FlawInObject(value, field) : "no object where its type needs one";
+    if (kind != RecordKind::kArray) return "no array where its type needs one";
     for (size_t item = value + 1; item < record_.After(value); item = record_.After(item)) {
       if (auto flaw = FlawIn(item, field.children[0])) return flaw;
     }
     return std::nullopt;
+  }
+
+  bool HasOnlyStoredParts(size_t value) {
+    constexpr size_t kSize = 5;  // An object, two keys and two values.
+    return record_.kind(value) == RecordKind::kObject && record_.After(value) == value + kSize &&
+           ValueUnder(value, "metadata") && ValueUnder(value, "value");
   }
 
   std::optional<std::string> FlawInObject(size_t object, const Field& field) {
@@ -128,7 +138,7 @@ class JsonRowMaker {
   }
 
   void Append(std::optional<size_t> value, const Field& field, arrow::ArrayBuilder& builder) {
-    if (!value || record_.kind(*value) == JsonKind::kNull) {
+    if (!value || record_.kind(*value) == RecordKind::kNull) {
       Check(builder.AppendNull());
     } else if (field.children.empty()) {
       rows_.AppendText(builder, field, record_.Text(*value));

@@ -10,6 +10,7 @@
 
 #include "lakewake/base/printable.h"
 #include "lakewake/base/text.h"
+#include "lakewake/base/variant.h"
 #include "lakewake/write/author.h"
 
 namespace lakewake::sql {
@@ -28,6 +29,11 @@ std::string CellText(const arrow::Array& array, int64_t row) {
       return '[' + Join(parts, ", ") + ']';
     }
     case arrow::Type::STRUCT:
+      if (const auto variant = FindVariant(array, row)) {
+        std::string json;
+        AppendVariantJson(*variant, json);
+        return json;
+      }
       for (int i = 0; i < array.num_fields(); ++i) {
         parts.push_back(Printable(array.type()->field(i)->name()) + ": " +
                         CellText(*static_cast<const arrow::StructArray&>(array).field(i), row));
