@@ -21,7 +21,7 @@ struct Field {
   enum class Role : uint8_t {
     kPlain,
     kUuid,      // Stored as 16 bytes, read as text.
-    kVariant,   // A struct of `metadata` and `value`, passed through.
+    kVariant,   // A struct of `metadata` and `value`, read in the canonical encoding of variant.h.
     kSpatial,   // A geometry or a geography, read as its bytes.
     kAddress,   // Stored nowhere: it gives each row's task and position, as a RowAddress.
     kPathStep,  // A struct that is read as its only child, which is null wherever the struct is.

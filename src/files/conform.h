@@ -30,7 +30,4 @@ ArrayPtr FillAbsent(const Field& wanted, const Constants& constants, int64_t len
 // Throws UnsupportedError if `stored` has a type that cannot be read as `wanted` without loss.
 ArrayPtr Conform(const ArrayPtr& stored, const Field& wanted, const Constants& constants);
 
-// Throws UnsupportedError if `wanted` is a variant that these stored children hold in shredded form.
-void RefuseShredded(const arrow::FieldVector& stored, const Field& wanted);
-
 }  // namespace lakewake

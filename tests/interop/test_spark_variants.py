@@ -25,7 +25,7 @@ def documents():
 
 
 @pytest.mark.parametrize("form", ["delta", "iceberg"])
-def test_shredded_by_spark(spark, con, tmp_path, form):
+def test_shredded_by_spark(spark, con, warehouse, tmp_path, form):
     spark.createDataFrame(list(documents()), "id int, text string").coalesce(1).createOrReplaceTempView("documents")
     select = """SELECT id, parse_json(text) AS v,
         to_variant_object(named_struct('day', date_from_unix_date(id), 'moment', timestamp_seconds(id))) AS w
@@ -34,7 +34,7 @@ def test_shredded_by_spark(spark, con, tmp_path, form):
         folder, table = tmp_path / "t", f"delta.`{tmp_path / 't'}`"
         plain, shredding = "'delta.enableVariantShredding' = 'false'", "'delta.enableVariantShredding' = 'true'"
     else:
-        folder, table = tmp_path / "warehouse/main/t", "lakewake.main.t"
+        folder, table = warehouse, "lakewake.main.public.t"
         plain, shredding = "'format-version' = '3'", "'write.parquet.shred-variants' = 'true'"
     spark.sql(f"CREATE TABLE {table} USING {form} TBLPROPERTIES ({plain}) AS {select}")
     spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ({shredding})")
@@ -51,4 +51,4 @@ def test_shredded_by_spark(spark, con, tmp_path, form):
         ('{"day":"1970-01-02","moment":"1970-01-01T00:00:01Z"}',)
     ]
     assert rows(con, "SELECT id FROM t WHERE v IS NULL") == [(7,)]
-    assert rows(con, "SELECT id FROM changes('t')") == [(5,), (5,)]
+    assert rows(con, "SELECT id FROM changes('t', identity => 'value')") == [(5,), (5,)]
