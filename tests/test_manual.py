@@ -43,7 +43,7 @@ def test_the_server_and_its_client(tmp_path, monkeypatch, capsys):
 
 
 def test_links():
-    for page in manual.PAGES + manual.RECIPES:
+    for page in [*manual.PAGES, *manual.RECIPES, manual.ROOT / "CHANGELOG.md"]:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
