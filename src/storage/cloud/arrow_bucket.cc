@@ -94,11 +94,12 @@ Bucket::Tail ArrowBucket::ReadTail(const std::string& path, int64_t length) cons
   const auto size = (*file)->GetSize();
   Require(path, size.status());
   Tail tail{*size, std::string(std::min(length, *size), '\0')};
-  if (!tail.bytes.empty()) Read(path, *size, *size - std::ssize(tail.bytes), tail.bytes);
+  if (!tail.bytes.empty()) Read(path, *size, "", *size - std::ssize(tail.bytes), tail.bytes);
   return tail;
 }
 
-void ArrowBucket::Read(const std::string& path, int64_t file_size, int64_t offset, std::span<char> into) const {
+void ArrowBucket::Read(const std::string& path, int64_t file_size, std::string_view /*version*/, int64_t offset,
+                       std::span<char> into) const {
   // With its size given, opening the file takes no request.
   arrow::fs::FileInfo known(PathInside(path), arrow::fs::FileType::File);
   known.set_size(file_size);

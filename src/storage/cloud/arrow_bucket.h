@@ -20,7 +20,8 @@ class ArrowBucket : public Bucket, public std::enable_shared_from_this<ArrowBuck
       : files_(std::move(files)), root_(std::move(root)), secrets_(std::move(secrets)) {}
 
   Tail ReadTail(const std::string& path, int64_t length) const override;
-  void Read(const std::string& path, int64_t file_size, int64_t offset, std::span<char> into) const override;
+  void Read(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
+            std::span<char> into) const override;
   std::optional<FileInfo> Stat(const std::string& path) const override;
   std::vector<FolderEntry> List(const std::string& folder) const override;
   void Remove(const std::string& path) const override;

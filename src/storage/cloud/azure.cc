@@ -94,11 +94,8 @@ class AzureBucketWithToken : public ArrowBucket {
         url_(JoinPath(account.endpoint, container)),
         token_(account.token) {}
 
-  // Arrow would leave a marker for the folder behind. A folder that is not empty answers 409.
-  void Remove(const std::string& path) const override {
-    const HttpResponse response = Request(path, "", {.method = "DELETE"});
-    if (response.status != 404 && response.status != 409) RequireSuccess(path, response);
-  }
+  // Arrow would leave a marker for the folder behind.
+  void Remove(const std::string& path) const override { RequireRemoved(path, Request(path, "", {.method = "DELETE"})); }
 
   std::unique_ptr<FileWriter> CreateThroughLibrary(const std::string& /*path*/) const override { return nullptr; }
 

@@ -23,6 +23,7 @@ class Bucket {
   struct Tail {
     int64_t file_size = 0;
     std::string bytes;
+    std::string version;  // Changes when the file is replaced. Empty if the store does not say.
   };
 
   // A share of a file that is uploaded in parts. Each but the last is a whole number of MiB, and at least 8.
@@ -40,7 +41,9 @@ class Bucket {
 
   // At most the last `length` bytes. Throws MissingFileError.
   virtual Tail ReadTail(const std::string& path, int64_t length) const = 0;
-  virtual void Read(const std::string& path, int64_t file_size, int64_t offset, std::span<char> into) const = 0;
+  // `file_size` and `version` are the tail's. Throws ServiceError if the file is seen to have been replaced since.
+  virtual void Read(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
+                    std::span<char> into) const = 0;
   virtual std::optional<FileInfo> Stat(const std::string& path) const = 0;
   virtual std::vector<FolderEntry> List(const std::string& folder) const = 0;
   virtual bool MayHavePrefix(const std::string& /*prefix*/) const { return true; }
@@ -64,6 +67,9 @@ class Bucket {
   virtual void RequirePutIfAbsent(const std::string& /*folder*/) const {}
 
  protected:
+  // Throws unless the reply to a DELETE means that no file is left under `path`.
+  void RequireRemoved(const std::string& path, const HttpResponse& response) const;
+
   // Answers 412 if the object exists.
   virtual HttpResponse SendIfAbsent(const std::string& path, std::string_view bytes) const;
 };

@@ -42,8 +42,9 @@ class GcsBucket : public Bucket {
 
   Tail ReadTail(const std::string& path, int64_t length) const override { return GetTail(path, length, Getter(path)); }
 
-  void Read(const std::string& path, int64_t file_size, int64_t offset, std::span<char> into) const override {
-    GetRange(path, file_size, offset, into, Getter(path));
+  void Read(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
+            std::span<char> into) const override {
+    GetRange(path, file_size, version, offset, into, Getter(path));
   }
 
   std::optional<FileInfo> Stat(const std::string& path) const override {
@@ -89,9 +90,7 @@ class GcsBucket : public Bucket {
   }
 
   void Remove(const std::string& path) const override {
-    if (KeyOf(path).empty()) return;
-    const HttpResponse response = Request(UrlOf(path), {.method = "DELETE"});
-    if (response.status != 404) RequireSuccess(path, response);
+    if (!KeyOf(path).empty()) RequireRemoved(path, Request(UrlOf(path), {.method = "DELETE"}));
   }
 
   void Put(const std::string& path, std::string_view bytes) const override {
@@ -198,8 +197,9 @@ class GcsBucket : public Bucket {
 std::string GcsEndpointIn(const Settings& settings) {
   std::string endpoint = Setting(settings, {"gcs.service.host"});
   if (endpoint.empty()) return "https://storage.googleapis.com";
-  // Emulators are often named by a host and a port alone.
-  if (endpoint.find("://") == std::string::npos) endpoint.insert(0, "http://");
+  // Emulators are often named by a host and a port alone. Any other host must not get a token unencrypted.
+  if (endpoint.find("://") == std::string::npos)
+    endpoint.insert(0, endpoint.find(':') == std::string::npos || endpoint.ends_with(":443") ? "https://" : "http://");
   const UriParts parts = SplitUri(endpoint);
   return fmt::format("{}://{}", parts.scheme, parts.host);
 }

@@ -38,6 +38,7 @@ struct Object {
   BucketSource bucket;
   std::string path;
   int64_t size = 0;
+  std::string version;
 };
 
 class Piece {
@@ -50,7 +51,7 @@ class Piece {
     return bytes_
         .Get([this] {
           PaddedArray<char> bytes(range_.length);
-          object_.bucket()->Read(object_.path, object_.size, range_.offset, bytes.span());
+          object_.bucket()->Read(object_.path, object_.size, object_.version, range_.offset, bytes.span());
           return bytes;
         })
         .data();
@@ -109,7 +110,7 @@ class RemoteFile : public File {
  public:
   RemoteFile(const BucketSource& bucket, const std::string& path, Bucket::Tail tail)
       : File(path, tail.file_size),
-        object_{bucket, path, tail.file_size},
+        object_{bucket, path, tail.file_size, std::move(tail.version)},
         tail_(std::move(tail.bytes)),
         tail_offset_(size() - std::ssize(tail_)) {}
 

@@ -18,6 +18,11 @@ std::string ContentRangeFor(int64_t offset, int64_t length, int64_t file_size) {
   return fmt::format("bytes {}-{}/{}", offset, offset + length - 1, file_size);
 }
 
+// Google's ETag also changes with an object's labels, and its generation only with the content.
+std::string ObjectVersionIn(const HttpResponse& response) {
+  return Setting(response.headers, {"x-goog-generation", "etag"});
+}
+
 }  // namespace
 
 std::string KeyOf(const std::string& path) {
@@ -71,24 +76,29 @@ void ThrowStrangeReply(const std::string& path, std::string_view expected) {
 
 Bucket::Tail GetTail(const std::string& path, int64_t length, const ObjectGetter& get) {
   HttpResponse response = get({.headers = {{"range", fmt::format("bytes=-{}", std::max<int64_t>(length, 1))}}});
-  if (response.status == 416) return {};  // The object is empty.
+  // This mostly means an empty object, but some servers refuse any tail that is longer than the object.
+  if (response.status == 416) response = get({});
   RequireSuccess(path, response);
   const int64_t received = std::ssize(response.body);
   if (response.status != 206) return {received, std::move(response.body)};
   const std::string& range = response.headers["content-range"];
   const int64_t size = ParseInteger(range.substr(range.rfind('/') + 1)).value_or(-1);
-  if (size < received || (size > 0 && range != ContentRangeFor(size - received, received, size)))
+  if (size < received || received < std::min(size, length) ||
+      (size > 0 && range != ContentRangeFor(size - received, received, size)))
     ThrowStrangeReply(path, "the end of the file");
-  return {size, std::move(response.body)};
+  std::string version = ObjectVersionIn(response);
+  return {size, std::move(response.body), std::move(version)};
 }
 
-void GetRange(const std::string& path, int64_t file_size, int64_t offset, std::span<char> into,
-              const ObjectGetter& get) {
+void GetRange(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
+              std::span<char> into, const ObjectGetter& get) {
   if (into.empty()) return;
   const HttpResponse response =
       get({.headers = {{"range", fmt::format("bytes={}-{}", offset, offset + std::ssize(into) - 1)}},
            .partial_reply = into});
   if (response.status != 416) RequireSuccess(path, response);
+  if (const std::string now = ObjectVersionIn(response); !version.empty() && !now.empty() && now != version)
+    throw ServiceError(fmt::format("'{}' was replaced while it was being read. Try again.", path));
   if (response.status == 200 && std::ssize(response.body) == file_size) {
     response.body.copy(into.data(), into.size(), offset);  // A server may ignore the range.
   } else if (response.partial_bytes != std::ssize(into) ||

@@ -33,8 +33,8 @@ void RequireSuccess(const std::string& path, const HttpResponse& response);
 // Bucket's two reads, as range requests. `get` addresses a request to the object, and sends it.
 using ObjectGetter = std::function<HttpResponse(HttpRequest)>;
 Bucket::Tail GetTail(const std::string& path, int64_t length, const ObjectGetter& get);
-void GetRange(const std::string& path, int64_t file_size, int64_t offset, std::span<char> into,
-              const ObjectGetter& get);
+void GetRange(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
+              std::span<char> into, const ObjectGetter& get);
 
 // Adds an object or a common prefix from a listing of `prefix`, unless it is only the marker of that folder.
 void AddListed(std::string_view prefix, std::string_view key, FileInfo info, std::vector<FolderEntry>& entries);

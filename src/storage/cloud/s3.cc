@@ -36,7 +36,10 @@ HttpRequest S3PutOf(std::string_view bytes, Settings headers) {
   const std::string digest = Sha256OfBody(bytes);
   headers["content-type"] = "application/octet-stream";
   headers["x-amz-content-sha256"] = ToHex(digest);
-  if (SendsS3Checksums()) headers["x-amz-checksum-sha256"] = ToBase64(digest);
+  if (SendsS3Checksums()) {
+    headers["x-amz-sdk-checksum-algorithm"] = "SHA256";
+    headers["x-amz-checksum-sha256"] = ToBase64(digest);
+  }
   return {.method = "PUT", .headers = std::move(headers), .borrowed_body = bytes};
 }
 
@@ -59,8 +62,9 @@ class S3Bucket : public Bucket {
 
   Tail ReadTail(const std::string& path, int64_t length) const override { return GetTail(path, length, Getter(path)); }
 
-  void Read(const std::string& path, int64_t file_size, int64_t offset, std::span<char> into) const override {
-    GetRange(path, file_size, offset, into, Getter(path));
+  void Read(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
+            std::span<char> into) const override {
+    GetRange(path, file_size, version, offset, into, Getter(path));
   }
 
   std::optional<FileInfo> Stat(const std::string& path) const override {
@@ -91,8 +95,8 @@ class S3Bucket : public Bucket {
       pugi::xml_document document;
       const pugi::xml_node page = S3ResultIn(folder, ListPage(folder, page_query), "ListBucketResult", document);
       AddPage(prefix, page, entries);
-      if (!page.child("IsTruncated").text().as_bool()) break;
       const std::string next = page.child_value("NextContinuationToken");
+      if (!page.child("IsTruncated").text().as_bool(!next.empty())) break;
       if (next.empty() || next == token) ThrowStrangeReply(folder, "a listing that can be continued");
       token = next;
     }
@@ -108,8 +112,7 @@ class S3Bucket : public Bucket {
 
   void Remove(const std::string& path) const override {
     if (KeyOf(path).empty()) return;  // The request would remove the bucket.
-    const HttpResponse response = client_.Request(KeyOf(path), "", {.method = "DELETE"});
-    if (response.status != 404 && response.status != 409) RequireSuccess(path, response);
+    RequireRemoved(path, client_.Request(KeyOf(path), "", {.method = "DELETE"}));
   }
 
   void Put(const std::string& path, std::string_view bytes) const override {

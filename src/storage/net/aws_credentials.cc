@@ -1,11 +1,12 @@
 // Chooses whose credentials sign. aws-c-auth fetches them, but its default chain is not used: that chain lacks single
 // sign-on, and passes from a profile that fails to the machine's role. Roles are assumed by a request of our own,
-// because the library reaches STS only on port 443 and cannot start from single sign-on.
+// because the library takes an endpoint's URL for a host's name, needs a region, and cannot start from single sign-on.
 
 #include <fmt/format.h>
 #include <pugixml.hpp>
 
 #include <chrono>
+#include <fstream>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,20 +34,21 @@ struct AwsRole {
 };
 
 std::string StsUrlFor(const AwsRole& role, const std::string& region) {
-  std::string url = role.endpoint;
-  if (url.empty()) url = Environment({"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"});
+  std::string url = Environment({"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"});
+  if (url.empty()) url = role.endpoint;
   if (url.empty()) return "https://" + AwsHost("sts", region) + '/';
+  // Without a scheme, libcurl would choose plain HTTP.
+  if (url.find("://") == std::string::npos) url.insert(0, "https://");
   return url.ends_with('/') ? url : url + '/';
 }
 
-FoundAwsCredentials AssumeAwsRole(const AwsRole& role, const AwsCredentials& caller) {
-  if (caller.access_key.empty())
-    throw ServiceError(fmt::format("There are no AWS credentials with which to assume the role '{}'.", role.arn));
+// `proof` is further fields of the form. The request is not signed if `caller` is empty.
+FoundAwsCredentials AskSts(const std::string& action, const AwsRole& role, const std::string& proof,
+                           const AwsCredentials& caller) {
   const std::string region = role.region.empty() ? "us-east-1" : role.region;
-  std::string form =
-      fmt::format("Action=AssumeRole&Version=2011-06-15&RoleArn={}&RoleSessionName={}", PercentEncode(role.arn),
-                  role.session.empty() ? "lakewake" : PercentEncode(role.session));
-  if (!role.external_id.empty()) form += "&ExternalId=" + PercentEncode(role.external_id);
+  const std::string form =
+      fmt::format("Action={}&Version=2011-06-15&RoleArn={}&RoleSessionName={}{}", action, PercentEncode(role.arn),
+                  role.session.empty() ? "lakewake" : PercentEncode(role.session), proof);
   const HttpResponse response = Send([&] {
     HttpRequest request{"POST", StsUrlFor(role, region), {{"content-type", "application/x-www-form-urlencoded"}}, form};
     SignForAws(request, caller, region, "sts");
@@ -54,7 +56,7 @@ FoundAwsCredentials AssumeAwsRole(const AwsRole& role, const AwsCredentials& cal
   });
   pugi::xml_document reply;
   reply.load_buffer(response.body.data(), response.body.size());
-  const pugi::xml_node granted = reply.document_element().child("AssumeRoleResult").child("Credentials");
+  const pugi::xml_node granted = reply.document_element().child((action + "Result").c_str()).child("Credentials");
   const AwsCredentials credentials{granted.child_value("AccessKeyId"), granted.child_value("SecretAccessKey"),
                                    granted.child_value("SessionToken")};
   const std::optional<int64_t> expiry = ParseDateTime(granted.child_value("Expiration"), 1);
@@ -64,6 +66,39 @@ FoundAwsCredentials AssumeAwsRole(const AwsRole& role, const AwsCredentials& cal
   throw ServiceError(
       fmt::format("Cannot assume the role '{}' ({}). Check that it trusts the caller.", role.arn,
                   response.status == 0 ? response.failure : fmt::format("HTTP status {} {}", response.status, code)));
+}
+
+FoundAwsCredentials AssumeAwsRole(const AwsRole& role, const AwsCredentials& caller) {
+  if (caller.access_key.empty())
+    throw ServiceError(fmt::format(
+        "There are no AWS credentials with which to assume the role '{}'. Give a key or a profile for that.",
+        role.arn));
+  return AskSts("AssumeRole", role, role.external_id.empty() ? "" : "&ExternalId=" + PercentEncode(role.external_id),
+                caller);
+}
+
+// The file is read each time, because Kubernetes replaces the token in it.
+FoundAwsCredentials AssumeAwsRoleByToken(const AwsRole& role, const std::string& token_file) {
+  std::ifstream file(token_file);
+  std::string token;
+  if (!(file >> token) || role.arn.empty())
+    throw ServiceError(fmt::format(
+        "Cannot use the web identity in '{}'. Check that the file holds a token, and that AWS_ROLE_ARN names a role.",
+        token_file));
+  return AskSts("AssumeRoleWithWebIdentity", role, "&WebIdentityToken=" + PercentEncode(token), {});
+}
+
+AwsCredentials AwsKeyInEnvironment() {
+  const AwsCredentials key{Environment({"AWS_ACCESS_KEY_ID"}), Environment({"AWS_SECRET_ACCESS_KEY"}),
+                           Environment({"AWS_SESSION_TOKEN"})};
+  return key.secret_key.empty() ? AwsCredentials() : key;
+}
+
+// `source` is a profile's credential_source.
+AwsCredentials AwsCredentialsFrom(const std::string& source, const std::string& profile) {
+  if (EqualsIgnoringCase(source, "Ec2InstanceMetadata")) return AskAwsProvider(AwsProvider::kMachine, profile).value;
+  if (EqualsIgnoringCase(source, "EcsContainer")) return AskAwsProvider(AwsProvider::kContainer, profile).value;
+  return EqualsIgnoringCase(source, "Environment") ? AwsKeyInEnvironment() : AwsCredentials();
 }
 
 // Nothing if the profile names no way to credentials.
@@ -76,15 +111,16 @@ std::optional<FoundAwsCredentials> CredentialsOfAwsProfile(const std::string& pr
   if (has_key && (depth > 0 || !has_role))
     return FoundAwsCredentials{
         {setting("aws_access_key_id"), setting("aws_secret_access_key"), setting("aws_session_token")}};
-  if (has_role && !source.empty()) {
+  if (has_role) {
+    const AwsRole role{setting("role_arn"), setting("role_session_name"), setting("external_id"),
+                       AwsRegion({{"client.profile-name", profile}}), setting("endpoint_url")};
+    if (const std::string file = setting("web_identity_token_file"); !file.empty())
+      return AssumeAwsRoleByToken(role, file);
+    if (source.empty()) return AssumeAwsRole(role, AwsCredentialsFrom(setting("credential_source"), profile));
     const auto caller = depth < kLongestRoleChain ? CredentialsOfAwsProfile(source, depth + 1) : std::nullopt;
-    const std::string endpoint =
-        Environment({"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"}).empty() ? setting("endpoint_url") : "";
-    return AssumeAwsRole({setting("role_arn"), setting("role_session_name"), setting("external_id"),
-                          AwsRegion({{"client.profile-name", profile}}), endpoint},
-                         caller.value_or(FoundAwsCredentials()).value);
+    return AssumeAwsRole(role, caller.value_or(FoundAwsCredentials()).value);
   }
-  if (has_role || !setting("credential_process").empty()) return AskAwsProvider(AwsProvider::kProfile, profile);
+  if (!setting("credential_process").empty()) return AskAwsProvider(AwsProvider::kProfile, profile);
   if (!setting("sso_account_id").empty()) return AskAwsProvider(AwsProvider::kSingleSignOn, profile);
   if (!setting("login_session").empty()) return AskAwsProvider(AwsProvider::kConsoleLogin, profile);
   return std::nullopt;
@@ -100,7 +136,10 @@ FoundAwsCredentials CredentialsOfMachine(bool& has_machine_role) {
   const std::string profile = CurrentAwsProfile();
   if (auto found = CredentialsOfAwsProfile(profile)) return *std::move(found);
   if (profile != "default" && !HasAwsProfile(profile)) RefuseAwsProfile(profile);
-  if (!Environment({"AWS_WEB_IDENTITY_TOKEN_FILE"}).empty()) return AskAwsProvider(AwsProvider::kWebIdentity, profile);
+  if (const std::string file = Environment({"AWS_WEB_IDENTITY_TOKEN_FILE"}); !file.empty())
+    return AssumeAwsRoleByToken({Environment({"AWS_ROLE_ARN"}), Environment({"AWS_ROLE_SESSION_NAME"}), "",
+                                 AwsRegion({}), AwsProfileSetting("endpoint_url")},
+                                file);
   if (!Environment({"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"}).empty())
     return AskAwsProvider(AwsProvider::kContainer, profile);
   if (EqualsIgnoringCase(Environment({"AWS_EC2_METADATA_DISABLED"}), "true")) return {};
@@ -120,9 +159,8 @@ AwsCredentialsSource RenewedAwsCredentials(std::function<FoundAwsCredentials()> 
 
 AwsCredentialsSource AmbientAwsCredentials() {
   return [machine = RenewedAwsCredentials([has_role = false]() mutable { return CredentialsOfMachine(has_role); })] {
-    AwsCredentials key{Environment({"AWS_ACCESS_KEY_ID"}), Environment({"AWS_SECRET_ACCESS_KEY"}),
-                       Environment({"AWS_SESSION_TOKEN"})};
-    return key.access_key.empty() || key.secret_key.empty() ? machine() : key;
+    const AwsCredentials key = AwsKeyInEnvironment();
+    return key.access_key.empty() ? machine() : key;
   };
 }
 

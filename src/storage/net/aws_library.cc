@@ -27,8 +27,8 @@
 namespace lakewake {
 namespace {
 
-constexpr std::array kAwsProviderNames = {"the profile",  "single sign-on",       "the console login",
-                                          "web identity", "the container's role", "the machine's role"};
+constexpr std::array kAwsProviderNames = {"the profile", "single sign-on", "the console login", "the container's role",
+                                          "the machine's role"};
 
 std::string LastAwsError() { return aws_error_str(aws_last_error()); }
 
@@ -114,11 +114,6 @@ class AwsNetwork {
         return make(aws_credentials_provider_new_login,
                     aws_credentials_provider_login_options{
                         .profile_name_override = name, .config_file_cached = profiles, .proxy_ev_settings = &proxies});
-      case AwsProvider::kWebIdentity:
-        return make(aws_credentials_provider_new_sts_web_identity,
-                    aws_credentials_provider_sts_web_identity_options{.config_profile_collection_cached = profiles,
-                                                                      .proxy_ev_settings = &proxies,
-                                                                      .profile_name_override = name});
       case AwsProvider::kContainer:
         return make(aws_credentials_provider_new_ecs_from_environment,
                     aws_credentials_provider_ecs_environment_options{});

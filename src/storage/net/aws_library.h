@@ -22,7 +22,7 @@ inline std::string AwsText(aws_byte_cursor text) { return {reinterpret_cast<cons
 std::string CurrentAwsProfile();
 bool HasAwsProfile(const std::string& profile);
 
-enum class AwsProvider : uint8_t { kProfile, kSingleSignOn, kConsoleLogin, kWebIdentity, kContainer, kMachine };
+enum class AwsProvider : uint8_t { kProfile, kSingleSignOn, kConsoleLogin, kContainer, kMachine };
 
 // Asks one of the library's providers, and throws ServiceError if it has no credentials. The library's threads run only
 // during the call, so a later fork inherits none.

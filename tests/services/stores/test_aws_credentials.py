@@ -14,7 +14,6 @@ from support.certificates import make_certificate
 from support.command import run
 from support.mock_catalog import attach
 from support.proxy import Handler, Proxy, Reply, server_context
-from support.seeds import IS_SOAKING
 from support.warehouses import rows
 
 import lakewake
@@ -81,11 +80,12 @@ def test_a_process_is_asked_again_when_its_credentials_are_due(con, catalog, con
     assert signers(s3) == {"testing"}
 
 
-@pytest.mark.parametrize("way", ["option", "profile"])
-def test_a_role_is_assumed_once(con, catalog, config, s3, way):
-    config.write_text(
-        f"[default]\n{KEY}[profile ada]\nrole_arn = {ROLE}\nrole_session_name = night\nsource_profile = default\n"
-    )
+@pytest.mark.parametrize("way", ["option", "source_profile = default", "credential_source = Environment"])
+def test_a_role_is_assumed_once(con, catalog, config, s3, way, monkeypatch):
+    ada = "" if way == "option" else f"[profile ada]\nrole_arn = {ROLE}\nrole_session_name = night\n{way}\n"
+    config.write_text(f"[default]\n{KEY}{ada}")
+    if "Environment" in way:
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
     options = {"s3.role-arn": ROLE, "s3.role-session-name": "night"} if way == "option" else {"s3.profile-name": "ada"}
     assert read(con, catalog, options) == [(7,)]
     [asked] = [request for request in s3.requests if request.method == "POST"]
@@ -155,8 +155,8 @@ def amazon(tmp_path, monkeypatch):
         threading.Thread(target=proxy.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
         for name in ("https_proxy", "HTTPS_PROXY"):
             monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.server_address[1]}")
-        for name in ("AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL_SSO"):
-            monkeypatch.setenv(name, "aws.invalid")
+        monkeypatch.setenv("AWS_ENDPOINT_URL_STS", "https://aws.invalid")
+        monkeypatch.setenv("AWS_ENDPOINT_URL_SSO", "aws.invalid")
         for name in ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("AWS_CA_BUNDLE", str(files[1]))
@@ -164,25 +164,32 @@ def amazon(tmp_path, monkeypatch):
         proxy.shutdown()
 
 
-@pytest.mark.usefixtures("config")
-@pytest.mark.parametrize("is_trusted", [True, False] if IS_SOAKING else [True])  # The library retries for 20 seconds.
-def test_web_identity(con, catalog, s3, session, amazon, tmp_path, monkeypatch, is_trusted):
+@pytest.mark.parametrize("way", ["variables", "profile", "untrusted"])
+def test_web_identity(con, catalog, config, s3, session, amazon, tmp_path, monkeypatch, way):
     fields = "".join(f"<{name}>{text}</{name}>" for name, text in session.items())
     result = f"<AssumeRoleWithWebIdentityResult><Credentials>{fields}</Credentials></AssumeRoleWithWebIdentityResult>"
     amazon.hook = lambda _: Reply(
         200, f"<AssumeRoleWithWebIdentityResponse>{result}</AssumeRoleWithWebIdentityResponse>".encode()
     )
-    (tmp_path / "token").write_text("pod-token")
-    monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(tmp_path / "token"))
-    monkeypatch.setenv("AWS_ROLE_ARN", ROLE)
-    if not is_trusted:
+    (tmp_path / "token").write_text("pod-token\n")
+    monkeypatch.delenv("AWS_REGION")
+    if way == "profile":
+        config.write_text(f"[default]\nrole_arn = {ROLE}\nweb_identity_token_file = {tmp_path / 'token'}\n")
+    else:
+        monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(tmp_path / "token"))
+        monkeypatch.setenv("AWS_ROLE_ARN", ROLE)
+    if way == "untrusted":
+        monkeypatch.setenv("LAKEWAKE_RETRIES", "0")
         monkeypatch.delenv("AWS_CA_BUNDLE")
-        with pytest.raises(lakewake.ServiceError, match="from web identity"):
+        with pytest.raises(lakewake.ServiceError, match="assume the role"):
             read(con, catalog)
         assert amazon.requests + s3.requests == []
         return
     assert read(con, catalog) == [(7,)]
-    assert b"WebIdentityToken=pod-token" in amazon.requests[0].body
+    [asked] = amazon.requests
+    assert asked.body.startswith(b"Action=AssumeRoleWithWebIdentity&")
+    assert asked.body.endswith(b"role%2Freader&RoleSessionName=lakewake&WebIdentityToken=pod-token")
+    assert "authorization" not in asked.headers
     assert signers(s3) == {session["AccessKeyId"]}
 
 

@@ -1,6 +1,7 @@
 """Google Cloud Storage, against fake-gcs-server. The services that hand out tokens are mocks on loopback."""
 
 import base64
+import gzip
 import json
 import uuid
 from dataclasses import replace
@@ -117,6 +118,28 @@ def test_a_large_file_goes_on_from_what_the_store_kept(gcs, con):
     assert sum(request.method == "PUT" for request in gcs.requests) == 4
     total = "SELECT sum(hash(id, text)) FROM "
     assert value(con, f"{total} '{gcs.root}/big.csv'") == value(con, f"{total} ({LARGE})")
+
+
+def upload(gcs, body, query=""):
+    path = f"/upload/storage/v1/b/{gcs.bucket}/o?uploadType=media&name=tables%2Fa.csv{query}"
+    assert gcs.forward(Request("POST", path, {"content-type": "text/csv"}, body)).status == 200
+
+
+def test_a_file_that_the_store_unpacks_is_read_whole(gcs, con):
+    upload(gcs, gzip.compress(b"id\n" + b"1\n" * 200000), "&contentEncoding=gzip")
+    assert value(con, f"SELECT sum(id) FROM '{gcs.root}/a.csv'") == 200000
+
+
+def test_a_file_that_is_replaced_by_one_of_its_size_is_not_mixed_with_it(gcs, con):
+    def replace_after_the_tail(request):
+        if not request.headers.get("range", "bytes=-").startswith("bytes=-"):
+            upload(gcs, b"id\n" + b"2\n" * 200000)
+        return gcs.forward(request)
+
+    upload(gcs, b"id\n" + b"1\n" * 200000)
+    gcs.hook = replace_after_the_tail
+    with pytest.raises(lakewake.Error, match="replaced while it was being read"):
+        con.execute(f"CREATE TABLE t (id INT); COPY INTO t FROM '{gcs.root}/a.csv'")
 
 
 def test_each_mistake_has_its_own_error(gcs):

@@ -52,6 +52,7 @@ def test_odd_keys_markers_and_pages(con, s3, s3_client):
     [
         b"<html>Welcome</html>",
         b"<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>",
+        b"<ListBucketResult><NextContinuationToken>again</NextContinuationToken></ListBucketResult>",
         b"<ListBucketResult>",
     ],
 )
@@ -82,6 +83,34 @@ def test_a_range_is_checked(con, s3, s3_client, fault):
     else:
         with pytest.raises(lakewake.Error, match="did not send the bytes"):
             rows(con, query)
+
+
+def test_a_file_that_is_replaced_by_one_of_its_size_is_not_mixed_with_it(con, s3, s3_client):
+    def put(digit):
+        s3_client.put_object(Bucket="lake", Key=f"{s3.prefix}/a.csv", Body=b"id\n" + b"%d\n" % digit * 200000)
+
+    def replace_after_the_tail(request):
+        if not request.headers.get("range", "bytes=-").startswith("bytes=-"):
+            put(2)
+        return s3.forward(request)
+
+    put(1)
+    s3.hook = replace_after_the_tail
+    with pytest.raises(lakewake.Error, match="replaced while it was being read"):
+        con.execute(f"CREATE TABLE t (id INT); COPY INTO t FROM '{s3.root}/a.csv'")
+
+
+def test_a_tail_that_is_refused_is_not_an_empty_file(con, s3):
+    con.execute(f"COPY (SELECT 1 AS id) TO '{s3.root}/a.csv'")
+    s3.hook = lambda request: error(416, "InvalidRange") if "range" in request.headers else s3.forward(request)
+    assert rows(con, f"FROM '{s3.root}/a.csv'") == [(1,)]
+
+
+def test_a_file_that_the_store_keeps_does_not_count_as_removed(con, s3):
+    con.execute(f"CREATE TABLE t USING delta LOCATION '{s3.root}' AS SELECT 7 AS id; DELETE FROM t")
+    s3.hook = lambda request: error(409, "OperationAborted") if request.method == "DELETE" else s3.forward(request)
+    with pytest.raises(lakewake.Error, match=r"did not remove .*OperationAborted"):
+        con.execute("VACUUM t RETAIN 1 VERSIONS")
 
 
 @pytest.mark.parametrize("fault", ["error under 200", "lost reply"])
@@ -125,6 +154,7 @@ def test_a_bucket_with_object_lock_takes_small_and_large_files(con, s3, s3_clien
     puts = [request for request in s3.requests if request.method == "PUT"]
     assert len(puts) == 4
     for put in puts:
+        assert put.headers["x-amz-sdk-checksum-algorithm"] == "SHA256"
         assert put.headers["x-amz-checksum-sha256"] == base64.b64encode(hashlib.sha256(put.body).digest()).decode()
 
 

@@ -116,6 +116,17 @@ def test_a_vended_token_reaches_google(con, catalog, store):
     assert {request.headers.get("authorization") for request in store.requests} == {"Bearer vended-token"}
 
 
+def test_a_host_without_a_scheme_gets_no_token_unencrypted(con, catalog, store, monkeypatch):
+    for name in ("http_proxy", "https_proxy"):
+        monkeypatch.setenv(name, store.url)
+    monkeypatch.setenv("LAKEWAKE_RETRIES", "0")
+    attach(con, catalog, {"gcs.service.host": "google.invalid"})
+    catalog.metadata, catalog.vended = metadata_at("gs://box/t"), {"gcs.oauth2.token": "vended-token"}
+    with pytest.raises(lakewake.ServiceError, match="Cannot reach"):
+        rows(con, "FROM lake.n.t")
+    assert store.requests == []
+
+
 @pytest.mark.parametrize("way", ["key", "connection string", "suffix", "vended", "anonymous", "another account"])
 def test_azure_variables_do_not_override_what_was_given(con, catalog, store, monkeypatch, way):
     where = f"AccountName=lake;BlobEndpoint={store.url}/lake"
