@@ -83,3 +83,13 @@ def test_a_large_file_is_uploaded_in_blocks(root, con):
     con.execute(f"COPY ({source}) TO '{root}/big.csv'")
     total = "SELECT sum(hash(id, text)) FROM "
     assert rows(con, f"{total} '{root}/big.csv'") == rows(con, f"{total} ({source})")
+
+
+def test_a_blob_that_its_snapshot_holds_does_not_count_as_removed(root, azurite, con):
+    con.execute(f"CREATE TABLE t USING delta LOCATION '{root}' AS SELECT 7 AS id; DELETE FROM t")
+    service = BlobServiceClient.from_connection_string(connection_string(azurite, KEY))
+    container = service.get_container_client(root.removeprefix("abfss://").partition("@")[0])
+    for name in list(container.list_blob_names()):
+        container.get_blob_client(name).create_snapshot()
+    with pytest.raises(lakewake.Error, match=r"did not remove .*SnapshotsPresent"):
+        con.execute("VACUUM t RETAIN 1 VERSIONS")

@@ -103,6 +103,7 @@ AwsCredentials AwsCredentialsFrom(const std::string& source, const std::string& 
 
 // Nothing if the profile names no way to credentials.
 std::optional<FoundAwsCredentials> CredentialsOfAwsProfile(const std::string& profile, int depth = 0) {
+  RequireSoundAwsProfiles();
   const auto setting = [&profile](std::string_view name) { return AwsProfileSetting(name, profile); };
   const std::string source = setting("source_profile");
   const bool has_role = !setting("role_arn").empty();

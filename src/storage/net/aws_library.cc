@@ -14,6 +14,8 @@
 
 #include <array>
 #include <chrono>
+#include <cstdio>
+#include <fstream>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -32,13 +34,17 @@ constexpr std::array kAwsProviderNames = {"the profile", "single sign-on", "the 
 
 std::string LastAwsError() { return aws_error_str(aws_last_error()); }
 
-// Both of the user's files of profiles, as they are now.
-std::shared_ptr<aws_profile_collection> ReadAwsProfiles() {
+// Both of the user's files of profiles, as they are now. `malformed` takes the path of one that cannot be parsed.
+std::shared_ptr<aws_profile_collection> ReadAwsProfiles(std::string* malformed = nullptr) {
   using Profiles = std::shared_ptr<aws_profile_collection>;
   aws_allocator* allocator = AwsAllocator();
-  const auto read = [allocator](aws_string* path, aws_profile_source_type type) {
+  const auto read = [allocator, malformed](aws_string* path, aws_profile_source_type type) {
     aws_profile_collection* profiles =
         path == nullptr ? nullptr : aws_profile_collection_new_from_file(allocator, path, type);
+    // The library gives no reason for a failure, but a file that opens has failed to parse.
+    if (malformed != nullptr && path != nullptr && profiles == nullptr &&
+        std::ifstream(aws_string_c_str(path)).peek() != EOF)
+      *malformed = aws_string_c_str(path);
     aws_string_destroy(path);
     return Profiles(profiles, aws_profile_collection_release);
   };
@@ -187,6 +193,14 @@ std::string AwsProfileSetting(std::string_view name, const std::string& profile)
 }
 
 bool HasAwsProfile(const std::string& profile) { return FindAwsProfile(ReadAwsProfiles().get(), profile) != nullptr; }
+
+void RequireSoundAwsProfiles() {
+  std::string malformed;
+  ReadAwsProfiles(&malformed);
+  if (!malformed.empty())
+    throw ServiceError(fmt::format(
+        "Cannot read the AWS profiles in '{}'. Write each line as [profile] or as name = value.", malformed));
+}
 
 Expiring<AwsCredentials> AskAwsProvider(AwsProvider provider, const std::string& profile) {
   // The library waits for all of its threads at once, so only one caller at a time may have any.

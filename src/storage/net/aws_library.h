@@ -21,6 +21,8 @@ inline std::string AwsText(aws_byte_cursor text) { return {reinterpret_cast<cons
 // The profile that the environment names, or else "default".
 std::string CurrentAwsProfile();
 bool HasAwsProfile(const std::string& profile);
+// Throws ServiceError for a file of profiles that cannot be parsed, which otherwise counts as empty.
+void RequireSoundAwsProfiles();
 
 enum class AwsProvider : uint8_t { kProfile, kSingleSignOn, kConsoleLogin, kContainer, kMachine };
 

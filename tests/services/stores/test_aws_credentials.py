@@ -68,6 +68,14 @@ def test_a_profile_that_fails_is_not_replaced(con, catalog, config, s3, text):
     assert s3.requests == []
 
 
+@pytest.mark.parametrize("text", [KEY, f"[default]\n{KEY}stray\n"])
+def test_a_malformed_file_of_profiles_is_not_passed_over(con, catalog, config, s3, text):
+    config.write_text(text)
+    with pytest.raises(lakewake.ServiceError, match=r"Cannot read the AWS profiles in '.*config'"):
+        read(con, catalog)
+    assert s3.requests == []
+
+
 def test_a_process_is_asked_again_when_its_credentials_are_due(con, catalog, config, s3, session, tmp_path):
     output = tmp_path / "output"
     output.write_text(json.dumps(session | {"Version": 1, "Expiration": in_seconds(-1)}))
