@@ -14,6 +14,8 @@
 
 #include <array>
 #include <chrono>
+#include <cstdio>
+#include <fstream>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -27,18 +29,22 @@
 namespace lakewake {
 namespace {
 
-constexpr std::array kAwsProviderNames = {"the profile",  "single sign-on",       "the console login",
-                                          "web identity", "the container's role", "the machine's role"};
+constexpr std::array kAwsProviderNames = {"the profile", "single sign-on", "the console login", "the container's role",
+                                          "the machine's role"};
 
 std::string LastAwsError() { return aws_error_str(aws_last_error()); }
 
-// Both of the user's files of profiles, as they are now.
-std::shared_ptr<aws_profile_collection> ReadAwsProfiles() {
+// Both of the user's files of profiles, as they are now. `malformed` takes the path of one that cannot be parsed.
+std::shared_ptr<aws_profile_collection> ReadAwsProfiles(std::string* malformed = nullptr) {
   using Profiles = std::shared_ptr<aws_profile_collection>;
   aws_allocator* allocator = AwsAllocator();
-  const auto read = [allocator](aws_string* path, aws_profile_source_type type) {
+  const auto read = [allocator, malformed](aws_string* path, aws_profile_source_type type) {
     aws_profile_collection* profiles =
         path == nullptr ? nullptr : aws_profile_collection_new_from_file(allocator, path, type);
+    // The library gives no reason for a failure, but a file that opens has failed to parse.
+    if (malformed != nullptr && path != nullptr && profiles == nullptr &&
+        std::ifstream(aws_string_c_str(path)).peek() != EOF)
+      *malformed = aws_string_c_str(path);
     aws_string_destroy(path);
     return Profiles(profiles, aws_profile_collection_release);
   };
@@ -114,11 +120,6 @@ class AwsNetwork {
         return make(aws_credentials_provider_new_login,
                     aws_credentials_provider_login_options{
                         .profile_name_override = name, .config_file_cached = profiles, .proxy_ev_settings = &proxies});
-      case AwsProvider::kWebIdentity:
-        return make(aws_credentials_provider_new_sts_web_identity,
-                    aws_credentials_provider_sts_web_identity_options{.config_profile_collection_cached = profiles,
-                                                                      .proxy_ev_settings = &proxies,
-                                                                      .profile_name_override = name});
       case AwsProvider::kContainer:
         return make(aws_credentials_provider_new_ecs_from_environment,
                     aws_credentials_provider_ecs_environment_options{});
@@ -192,6 +193,14 @@ std::string AwsProfileSetting(std::string_view name, const std::string& profile)
 }
 
 bool HasAwsProfile(const std::string& profile) { return FindAwsProfile(ReadAwsProfiles().get(), profile) != nullptr; }
+
+void RequireSoundAwsProfiles() {
+  std::string malformed;
+  ReadAwsProfiles(&malformed);
+  if (!malformed.empty())
+    throw ServiceError(fmt::format(
+        "Cannot read the AWS profiles in '{}'. Write each line as [profile] or as name = value.", malformed));
+}
 
 Expiring<AwsCredentials> AskAwsProvider(AwsProvider provider, const std::string& profile) {
   // The library waits for all of its threads at once, so only one caller at a time may have any.
