@@ -7,11 +7,14 @@ import math
 import random
 from fractions import Fraction
 
+import fastavro
 import pyarrow as pa
+import pyarrow.orc
+import pyarrow.parquet as pq
 import pytest
 from support.command import output
 from support.delta_builder import DeltaBuilder, protocol, remove
-from support.iceberg_builder import IcebergBuilder, field
+from support.iceberg_builder import IcebergBuilder, avro_record, field, optional
 from support.seeds import repeats, seeded
 from support.variants import (
     LEAVES,
@@ -125,6 +128,62 @@ def test_variants_inside_other_values(tmp_path, con):
     assert texts == ("7",) * 4
     with pytest.raises(lakewake.Error, match="Start the path at the variant"):
         con.execute("SELECT v:one.id AS id FROM t")
+    for cast in ("v::VARIANT", "v.many::VARIANT[]"):
+        with pytest.raises(lakewake.Error, match="Cast the variant itself"):
+            con.execute(f"SELECT variant_typeof({cast}::VARIANT) FROM t")
+
+
+@pytest.mark.parametrize("form", ["PARQUET", "ORC", "AVRO"])
+def test_a_required_variant_in_a_null_struct(tmp_path, form):
+    def write(path):
+        if form == "AVRO":
+            parts = {"type": "record", "name": "parts", "fields": [{"name": f.name, "type": "bytes"} for f in VARIANT]}
+            outer = avro_record("outer", (2, "inner", avro_record("inner", (3, "v", parts))))
+            with open(path, "wb") as file:
+                fastavro.writer(file, avro_record("row", (1, "s", optional(outer))), stored)
+            return
+        variant = required(3, "v", pa.struct(f.with_nullable(False) for f in VARIANT))
+        outer = required(1, "s", pa.struct([required(2, "inner", pa.struct([variant]))])).with_nullable(True)
+        (pq if form == "PARQUET" else pyarrow.orc).write_table(pa.Table.from_pylist(stored, pa.schema([outer])), path)
+
+    def required(id, name, kind):
+        return pa.field(name, kind, False, {"PARQUET:field_id" if form == "PARQUET" else "iceberg.id": str(id)})
+
+    def struct_of(id, name, kind):
+        return {"type": "struct", "fields": [field(id, name, kind, required=True)]}
+
+    stored = [{"s": None}, {"s": {"inner": {"v": encoded(ORDER, random.Random(1))}}}]
+    columns = [field(1, "s", struct_of(2, "inner", struct_of(3, "v", "variant")))]
+    builder = IcebergBuilder(tmp_path, columns, **{"format-version": 3})
+    builder.commit(builder.file(write, form, record_count=2))
+    assert builder.open().scan().read_all()["s"].to_pylist() == [None, {"inner": {"v": encoded(ORDER)}}]
+
+
+def test_equality_deletes_compare_by_value(tmp_path):
+    builder = IcebergBuilder(tmp_path, [field(1, "id", "long"), field(2, "v", "variant")], **{"format-version": 3})
+    builder.commit(builder.data(numbered(shredded([ORDER, "tea"], random.Random(1)))))
+    builder.commit(builder.equality_delete(pa.table({"v": shredded([ORDER], random.Random(2))})))
+    assert builder.open().scan().read_all()["id"].to_pylist() == [1]
+
+
+def test_change_data_files_compare_by_value(tmp_path):
+    def stored(values, seed):
+        return numbered(shredded(values, random.Random(seed)))
+
+    schema = pa.schema([("id", pa.int64()), ("v", VARIANT)])
+    builder = DeltaBuilder(tmp_path / "t", schema, {"delta.enableChangeDataFeed": "true"})
+    same = [f"row {n}" for n in range(2000)]  # These make the change data files the shorter way.
+    stats = json.dumps({"numRecords": 2002})
+    builder.commit(first := builder.add(stored([ORDER, "tea", *same], 1), stats=stats))
+    builder.commit(
+        {"commitInfo": {"engineInfo": "Apache-Spark/4.1.4 Delta-Lake/4.4.1", "operation": "MERGE"}},
+        remove(first),
+        builder.add(stored([ORDER, "jam", *same], 1), stats=stats),
+        builder.change_file(stored([ORDER, "tea"], 2), "update_preimage"),
+        builder.change_file(stored([ORDER, "jam"], 3), "update_postimage"),
+    )
+    (builder.path / first["add"]["path"]).unlink()
+    assert changed_ids(builder.open()) == [1]
 
 
 def nested_arrays(depth):
@@ -177,6 +236,16 @@ def test_what_is_not_a_variant_is_refused(tmp_path, stored, message):
         scanned(tmp_path, pa.StructArray.from_arrays(list(parts.values()), list(parts)))
 
 
+def test_a_long_key_in_many_objects_is_refused(tmp_path, con):
+    objects = [{"k" * 2**20: None}] * 1025
+    elements = [("typed_value", pa.list_(pa.struct([("value", pa.binary())])))]
+    with pytest.raises(lakewake.Error, match="limit of 1 GiB"):
+        scanned(tmp_path / "t", shredded([objects], None, elements))
+    con.register("t", pa.table({"v": [encoded(objects)]}))
+    with pytest.raises(lakewake.Error, match="limit of 1 GiB"):
+        rows(con, "SELECT v::JSON FROM t")
+
+
 def test_int96_is_refused(tmp_path):
     column = shredded([Typed("instant", 0)], None, [("typed_value", pa.timestamp("us", "UTC"))])
     with pytest.raises(lakewake.UnsupportedError, match="'v' as INT96"):
@@ -215,7 +284,7 @@ def test_only_a_new_value_is_a_change(tmp_path, con, seed):
     con.execute("CREATE STREAM s ON TABLE t KEY (id)")
     con.execute(
         "CREATE DYNAMIC TABLE d TARGET_LAG = DOWNSTREAM REFRESH_MODE = INCREMENTAL "
-        "AS SELECT id, v, v:a AS a, to_json(v) AS j FROM t"
+        "AS SELECT id, v, v:a AS a, to_json(v) AS j, [to_json([one]) FOR one IN [v]] AS l FROM t"
     )
     builder.commit(remove(first), second := builder.add(numbered(shredded(before, rng))))
     assert changed_ids(builder.open()) == rows(con, "FROM s") == []
@@ -223,7 +292,8 @@ def test_only_a_new_value_is_a_change(tmp_path, con, seed):
     assert changed_ids(builder.open()) == changed_ids(builder.open(), key="id") == expected
     assert rows(con, "SELECT DISTINCT id FROM s ORDER BY id") == [(id,) for id in expected]
     con.execute("ALTER DYNAMIC TABLE d REFRESH")
-    assert rows(con, "FROM d ORDER BY id") == rows(con, "SELECT id, v, v:a AS a, v::JSON FROM t ORDER BY id")
+    query = "SELECT id, v, v:a AS a, v::JSON, ['[' || v::VARCHAR || ']'] FROM t ORDER BY id"
+    assert rows(con, "FROM d ORDER BY id") == rows(con, query)
     other = variant_table(tmp_path / "other", before)
     lines = output("diff", other.path, builder.path, "--format", "jsonl").splitlines()
     assert sorted({json.loads(line)["id"] for line in lines}) == expected
@@ -272,6 +342,10 @@ def test_the_command_line_shows_json(tmp_path):
         ("json_object('order', v, 'more', [v, NULL])", f'{{"order":{ORDER_JSON},"more":[{ORDER_JSON},null]}}'),
         ("{'order': v}::JSON", f'{{"order":{ORDER_JSON}}}'),
         ("variant_typeof((v::VARIANT).day)", "DATE"),
+        ("list_transform([v], lambda one: to_json(one))[1]", ORDER_JSON),
+        ("[[json_array(one, v) FOR one IN many] FOR many IN [[v]]][1][1]", f"[{ORDER_JSON},{ORDER_JSON}]"),
+        ("[variant_typeof((one::VARIANT).day) FOR one IN [v]][1]", "DATE"),
+        ("to_json(map([v], [1]))", json.dumps({ORDER_JSON: 1}, separators=",:")),
         ("json_group_array(v) ->> '$[0].id'", "7"),
         ("(SELECT count(*) FROM LATERAL FLATTEN(v:tags))", 2),
         ("v.value", encoded(ORDER)["value"]),

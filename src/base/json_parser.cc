@@ -70,14 +70,15 @@ std::optional<JsonParser::Failure> JsonParser::ParseStrictlyInPlace(char* text, 
 }
 
 std::optional<JsonParser::Failure> JsonParser::ParseLenientlyInPlace(char* text, JsonListener& listener) {
+  constexpr unsigned kFlags = kLenientSyntax | rapidjson::kParseInsituFlag;
   rapidjson::InsituStringStream stream(text);
-  return RunJsonReader < kLenientSyntax | rapidjson::kParseInsituFlag > (state_->reader, stream, listener);
+  return RunJsonReader<kFlags>(state_->reader, stream, listener);
 }
 
 std::optional<JsonParser::Failure> JsonParser::ParseFirstLeniently(const char* text, JsonListener& listener) {
+  constexpr unsigned kFlags = kLenientSyntax | rapidjson::kParseStopWhenDoneFlag;
   state_->stream = rapidjson::StringStream(text);
-  return RunJsonReader < kLenientSyntax |
-         rapidjson::kParseStopWhenDoneFlag > (state_->reader, state_->stream, listener);
+  return RunJsonReader<kFlags>(state_->reader, state_->stream, listener);
 }
 
 size_t JsonParser::position() const { return state_->stream.Tell(); }

@@ -132,10 +132,10 @@ std::string JsonTree::Json(size_t node) const {
 
 void JsonTree::RequireUniqueKeys() const {
   std::vector<std::string_view> keys;
-  for (size_t node = 0; node < nodes_.size(); ++node) {
-    if (nodes_[node].kind != Kind::kObject) continue;
+  for (const Node& node : nodes_) {
+    if (node.kind != Kind::kObject) continue;
     keys.clear();
-    for (size_t child = node + 1; child < After(node); child = After(child)) keys.push_back(nodes_[child].key);
+    for (const Node& child : node) keys.push_back(child.key);
     std::ranges::sort(keys);
     if (const auto repeated = std::ranges::adjacent_find(keys); repeated != keys.end())
       throw DataError(fmt::format("An object in the JSON has the key \"{}\" twice.", *repeated));

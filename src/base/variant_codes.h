@@ -1,7 +1,10 @@
-// The numbers by which the Variant encoding tells its types apart.
+// What the Variant encoding's reader and writer share, above all the numbers that tell its types apart.
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+
+#include "lakewake/base/error.h"
 
 namespace lakewake::variant_codes {
 
@@ -34,5 +37,11 @@ enum Primitive : uint8_t {
   kLocalNanos,
   kUuid,
 };
+
+// Many objects can share one long key, so the work of comparing and showing keys is not bounded by a variant's size.
+inline void CountKeyBytes(std::string_view key, size_t& total) {
+  total += key.size();
+  if (total > size_t{1} << 30) throw MalformedData("the keys of its objects add up to more than the limit of 1 GiB");
+}
 
 }  // namespace lakewake::variant_codes

@@ -119,12 +119,14 @@ class VariantDecoder {
       const size_t id = UnsignedAt(ids, i, id_width);
       if (id >= keys_.size()) throw MalformedData("an object uses a key that its metadata lacks");
       container.children[i].key = keys_[id];
+      variant_codes::CountKeyBytes(keys_[id], key_bytes_);
     }
     if (is_object) SortFields(container);
   }
 
   const std::vector<std::string_view>& keys_;
   size_t unclaimed_;
+  size_t key_bytes_ = 0;
 };
 
 }  // namespace

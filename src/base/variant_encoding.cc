@@ -148,6 +148,7 @@ class VariantEncoder {
 void EncodeCanonically(const VariantValue& value, EncodedVariant& out) {
   std::vector<std::string_view> keys;
   CollectVariantKeys(value, keys);
+  for (size_t total = 0; const std::string_view key : keys) variant_codes::CountKeyBytes(key, total);
   std::ranges::sort(keys);
   keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
   out.metadata.clear();

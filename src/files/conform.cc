@@ -121,6 +121,11 @@ BufferPtr ValidityOf(const arrow::Array& array) {
                                             array.length()));
 }
 
+// Where a struct is null, a required child holds filler that is not null. A variant must not decode that filler.
+ArrayPtr StoredChild(const arrow::StructArray& stored, int index, const Field& wanted) {
+  return HoldsVariant(wanted) ? Unwrap(stored.GetFlattenedField(index)) : stored.field(index);
+}
+
 ArrayPtr ConformStruct(const arrow::StructArray& stored, const Field& wanted, const Constants& constants) {
   if (wanted.role == Field::Role::kVariant) return ReadVariants(stored, wanted);
   const bool is_step = wanted.role == Field::Role::kPathStep;
@@ -128,7 +133,7 @@ ArrayPtr ConformStruct(const arrow::StructArray& stored, const Field& wanted, co
   arrow::FieldVector fields;
   for (const Field& child : wanted.children) {
     const auto index = FindStored(stored.type()->fields(), child, constants);
-    children.push_back(index ? Conform(stored.field(*index), child, constants)
+    children.push_back(index ? Conform(StoredChild(stored, *index, child), child, constants)
                              : FillAbsent(child, constants, stored.length()));
     fields.push_back(arrow::field(child.name, child.type));
   }

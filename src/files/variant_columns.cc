@@ -19,6 +19,7 @@
 #include <optional>
 
 #include "lakewake/base/bytes.h"
+#include "lakewake/base/interrupt.h"
 #include "lakewake/base/printable.h"
 #include "lakewake/base/time.h"
 #include "lakewake/base/types.h"
@@ -148,8 +149,10 @@ class ShreddedGroup {
       AddFields(row, dictionary, value);
     } else if (kind_ == Kind::kArray) {
       const auto& lists = static_cast<const arrow::ListArray&>(*typed_);
-      for (int64_t at = lists.value_offset(row); at < lists.value_offset(row + 1); ++at)
+      for (int64_t at = lists.value_offset(row); at < lists.value_offset(row + 1); ++at) {
+        if (at % 1024 == 0) CheckInterrupt();
         value.children.push_back(parts_[0].Read(at, dictionary).value_or(VariantValue()));
+      }
     } else {
       ReadShreddedPrimitive(*typed_, row, value);
     }
@@ -215,6 +218,7 @@ ArrayPtr RebuildVariants(const arrow::StructArray& stored, const TypePtr& type) 
       continue;
     }
     if (metadata->IsNull(row)) throw MalformedData("its metadata is null");
+    CheckInterrupt();
     dictionary.Load(metadata->GetView(row));
     EncodeCanonically(whole.Read(row, dictionary).value_or(VariantValue()), encoded);
     Check(dictionaries.Append(encoded.metadata));

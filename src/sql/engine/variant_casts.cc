@@ -5,10 +5,12 @@
 #include <duckdb/common/vector/struct_vector.hpp>
 #include <duckdb/common/vector_operations/unary_executor.hpp>
 #include <duckdb/function/function_binder.hpp>
+#include <duckdb/function/lambda_functions.hpp>
 #include <duckdb/main/config.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
+#include <duckdb/planner/expression/bound_lambda_expression.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/logical_operator.hpp>
 #include <duckdb/planner/logical_operator_visitor.hpp>
@@ -22,6 +24,7 @@
 #include "lakewake/base/crypto.h"
 #include "lakewake/base/error.h"
 #include "lakewake/base/random.h"
+#include "lakewake/base/value_text.h"
 #include "lakewake/base/variant.h"
 
 namespace lakewake::sql {
@@ -57,8 +60,13 @@ void SpliceVariants(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*sta
           json += rest.substr(0, at);
           rest.remove_prefix(at + opening.size());
           const size_t end = rest.find('"');
-          json += FromBase64(rest.substr(0, end)).value();
+          const std::string variant = FromBase64(rest.substr(0, end)).value();
           rest.remove_prefix(end + 1);
+          if (rest.starts_with(':')) {
+            AppendJsonString(variant, json);  // A map's key must be a string.
+          } else {
+            json += variant;
+          }
         }
         return duckdb::StringVector::AddString(result, json += rest);
       });
@@ -155,17 +163,36 @@ duckdb::unique_ptr<duckdb::Expression> AsEngineVariant(duckdb::ClientContext& co
                         BindCallByName(context, "||", {}, part("metadata"), part("value")));
 }
 
+bool CastsToEngineVariant(const duckdb::BoundFunctionExpression& call) {
+  return duckdb::BoundCastExpression::IsCast(call) &&
+         duckdb::TypeVisitor::Contains(call.GetReturnType(), duckdb::LogicalTypeId::VARIANT) &&
+         !HoldsVariantStruct(call.GetReturnType());
+}
+
 void CastVariantArguments(duckdb::ClientContext& context, duckdb::unique_ptr<duckdb::Expression>& expression) {
-  duckdb::ExpressionIterator::EnumerateChildren(
-      *expression, [&context](duckdb::unique_ptr<duckdb::Expression>& part) { CastVariantArguments(context, part); });
+  const auto visit = [&context](duckdb::unique_ptr<duckdb::Expression>& part) {
+    if (part) CastVariantArguments(context, part);
+  };
+  duckdb::ExpressionIterator::EnumerateChildren(*expression, visit);
+  // A lambda's body is no child, and the function that calls the lambda keeps a copy of the body.
+  if (expression->GetExpressionClass() == duckdb::ExpressionClass::BOUND_LAMBDA)
+    visit(expression->Cast<duckdb::BoundLambdaExpression>().LambdaExprMutable());
   if (expression->GetExpressionClass() != duckdb::ExpressionClass::BOUND_FUNCTION) return;
   auto& call = expression->Cast<duckdb::BoundFunctionExpression>();
+  if (auto* copy = dynamic_cast<duckdb::ListLambdaBindData*>(call.BindInfoMutable().get())) visit(copy->lambda_expr);
+
   const auto holds_variant = [](const auto& argument) { return HoldsVariantStruct(argument->GetReturnType()); };
-  if (BuildsJson(call) && std::ranges::any_of(call.GetChildren(), holds_variant)) {
+  if (std::ranges::none_of(call.GetChildren(), holds_variant)) return;
+  if (BuildsJson(call)) {
     expression = BuildJsonWithVariants(context, call);
-  } else if (duckdb::BoundCastExpression::IsCast(call) && call.GetReturnType().id() == duckdb::LogicalTypeId::VARIANT &&
-             IsVariantStruct(duckdb::BoundCastExpression::Child(call).GetReturnType())) {
-    expression = AsEngineVariant(context, duckdb::BoundCastExpression::Child(call));
+  } else if (CastsToEngineVariant(call)) {
+    const duckdb::Expression& source = duckdb::BoundCastExpression::Child(call);
+    if (!IsVariantStruct(source.GetReturnType()) || call.GetReturnType().id() != duckdb::LogicalTypeId::VARIANT) {
+      throw duckdb::BinderException(
+          "This cast to VARIANT would take a variant for its bytes. Cast the variant itself, as in "
+          "[payload::VARIANT].");
+    }
+    expression = AsEngineVariant(context, source);
   }
 }
 
