@@ -212,3 +212,85 @@ def test_a_target_and_a_side_table_from_before_rules_were_recorded(con, warehous
         ("a", "x", 7),
         ("a", "y", 9),
     ]
+
+
+@pytest.mark.parametrize("clauses", ["", "STORED AS SCD TYPE 2"], ids=["type 1", "type 2"])
+@pytest.mark.parametrize("options", ["", "EVERY_COMMIT = TRUE"])
+@pytest.mark.parametrize("kind", ["iceberg-v3", "delta-mor"])
+def test_a_key_stays_while_a_row_of_the_streams_table_has_it(con, kind, options, clauses):
+    con.execute(f"CREATE TABLE src (id INT, k TEXT, v TEXT) {KINDS[kind]}; CREATE STREAM s ON TABLE src {options}")
+    for change, wanted in [
+        ("INSERT INTO src VALUES (1, 'x', 'a'), (1, 'y', 'c'), (2, 'x', 'd'), (2, 'y', 'e')", "acde"),
+        ("INSERT INTO src VALUES (1, 'x', 'b')", "bcde"),
+        ("DELETE FROM src WHERE v IN ('b', 'e'); ALTER TABLE src RENAME COLUMN id TO n", "acd"),
+        ("DELETE FROM src WHERE v = 'a'", "cd"),
+    ]:
+        con.execute(change)
+        con.execute(f"APPLY CHANGES INTO t FROM s KEYS ({'id' if 'INSERT' in change else 'n'}, k) {clauses}")
+        assert value(con, f"SELECT string_agg(v, '' ORDER BY v) FROM t {'WHERE is_current' * bool(clauses)}") == wanted
+
+
+@pytest.mark.parametrize(
+    ("type", "key"),
+    [
+        ("UUID", "'00000000-0000-0000-0000-000000000001'"),
+        ("DECIMAL(20, 2)", "1.5"),
+        ("TIMESTAMPTZ", "'2026-01-01'"),
+        ("DOUBLE", "0.1"),
+    ],
+)
+def test_the_rows_that_remain_of_a_key_must_agree(con, type, key):
+    apply = "APPLY CHANGES INTO t FROM s AS x KEYS (id) APPLY AS DELETE WHEN x.n < 0"
+    con.execute(f"CREATE TABLE src (id {type}, n INT); CREATE STREAM s ON TABLE src")
+    for n in range(3):
+        con.execute(f"INSERT INTO src VALUES ({key}, {n}); {apply}")
+    with pytest.raises(lakewake.DataError, match="Two different rows have one key"):
+        con.execute(f"DELETE FROM src WHERE n = 2; {apply}")
+    assert rows(con, f"DELETE FROM src WHERE n = 0; {apply}; SELECT n FROM t") == [(1,)]
+
+
+@pytest.mark.parametrize("clauses", ["COLUMNS (id, v)", "COLUMNS (id, v, s)", "COLUMNS (id, v) STORED AS SCD TYPE 2"])
+@pytest.mark.parametrize("kind", FORMATS)
+def test_restore_brings_back_what_was_remembered_then(con, rival, kind, clauses):
+    def apply(id, v, s):
+        con.execute(
+            f"APPLY CHANGES INTO t FROM (SELECT {id} AS id, '{v}' AS v, {s} AS s) KEYS (id) "
+            f"APPLY AS DELETE WHEN v = 'gone' SEQUENCE BY s {clauses}"
+        )
+
+    def current():
+        return rows(con, f"SELECT id, v FROM t {'WHERE is_current' * ('SCD' in clauses)} ORDER BY id")
+
+    con.execute(f"CREATE TABLE t (id INT) USING {kind}")
+    apply(1, "a", 1)
+    apply(1, "gone", 5)
+    con.execute("INSERT INTO t (id) VALUES (9); RESTORE t TO VERSION AS OF 'latest~1'")
+    apply(1, "late", 2)
+    assert current() == []
+
+    # The version that is restored lies between the start of a run and its commit.
+    apply(3, "gone", 5)
+    con.execute("BEGIN")
+    apply(2, "gone", 5)
+    rival.execute("INSERT INTO t (id, v) VALUES (9, 'rival')")
+    con.execute("COMMIT")
+    apply(4, "gone", 5)
+    con.execute("RESTORE t TO VERSION AS OF 'latest~2'")
+    for id in (1, 2, 3, 4):
+        apply(id, "late", 3)
+    assert current() == [(2, "late"), (4, "late"), (9, "rival")]
+
+
+@pytest.mark.filterwarnings("ignore:The sequence values are numbers")
+@pytest.mark.parametrize("clauses", ["", "COLUMNS (id)", "STORED AS SCD TYPE 2"])
+@pytest.mark.parametrize("values", [("9", "10"), ("10.5", "9.5")])
+@pytest.mark.parametrize("cut", [0, 1])
+def test_numbers_that_sort_wrongly_as_text_are_refused(con, cut, values, clauses):
+    def apply(*events):
+        con.register("e", pa.table({"j": [f'{{"id": {id}, "s": {s}}}' for id, s in events]}))
+        con.execute(f"APPLY CHANGES INTO t FROM (SELECT j:id::INT AS id, j:s AS s FROM e) KEYS (id) SEQUENCE BY s {clauses}")
+
+    events = [(1, s) for s in values]
+    apply((2, 1), (2, 10), (3, 9), (4, 202601011200), (4, 20260102), *events[:cut])
+    with pytest.raises(lakewake.DataError, match=r"Cast them to a number.*id = 1"):
+        apply(*events[cut:])

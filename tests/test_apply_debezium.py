@@ -282,3 +282,67 @@ def test_other_clauses_and_a_landing_table_of_columns(con, tmp_path):
     statement = APPLY + "APPLY AS DELETE WHEN gone SEQUENCE BY n COLUMNS * EXCEPT (gone, secret)"
     assert rows(con, f"{statement}; DELETE FROM log; {statement}; FROM t") == [(2,)]
     assert rows(con, "FROM landing") == []
+
+
+HOUR = 3_600_000
+
+
+@pytest.mark.parametrize("clauses", ["", "STORED AS SCD TYPE 2"])
+@pytest.mark.parametrize("first", ["c", "r", "d"])
+@pytest.mark.parametrize("cut", [0, 1])
+@pytest.mark.parametrize(
+    "position",
+    [
+        lambda n: {},
+        lambda n: {"connector": "mysql", "file": f"b.{n}", "pos": 4, "row": 0},
+        lambda n: {"connector": "sqlserver", "commit_lsn": f"{n}:1:1", "change_lsn": "1:1:1", "event_serial_no": 1},
+    ],
+    ids=["postgresql", "mysql", "sqlserver"],
+)
+def test_positions_that_start_again_are_refused(con, position, cut, first, clauses):
+    con.execute("CREATE TABLE t (id INT, v TEXT)")
+    events = [
+        event(first, 900, {"id": 1, "v": "old"}, ts_ms=HOUR, **position(900)),
+        event("u", 5, {"id": 1, "v": "new"}, ts_ms=30 * HOUR, **position(5)),
+    ]
+    apply(con, events[:cut], clauses)
+    with pytest.raises(lakewake.DataError, match=r"after a failover.*SEQUENCE BY.*v = new"):
+        apply(con, events[cut:], clauses)
+    con.execute("CREATE OR REPLACE TABLE t (id INT, v TEXT)" if clauses else "INSERT OVERWRITE t FROM t")
+    apply(con, events, "SEQUENCE BY (event ->> '$.source.ts_ms')::BIGINT " + clauses)
+    assert rows(con, f"SELECT v FROM t {'WHERE is_current' * bool(clauses)}") == [("new",)]
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "options"),
+    [
+        (event("u", 5, ts_ms=HOUR + 50_000), event("u", 9, ts_ms=HOUR), ""),
+        (event("r", 5, ts_ms=99 * HOUR), event("u", 9, ts_ms=HOUR), ""),
+        (event("u", 5, ts_ms=99 * HOUR), event("r", 9, ts_ms=0), ""),
+        (event("u", 5, ts_ms=99 * HOUR), event("u", 9, ts_ms=HOUR), "('trust.positions' = 'true')"),
+    ],
+    ids=["a clock is set back", "a snapshot beside a lagging stream", "a snapshot without a time", "on trust"],
+)
+def test_times_that_go_back_are_no_failover(con, older, newer, options):
+    con.execute("CREATE TABLE t (id INT, v TEXT)")
+    events = [older | {"after": {"id": 1, "v": "old"}}, newer | {"after": {"id": 1, "v": "new"}}]
+    for batch in (events, events[:1], events):
+        apply(con, batch, options)
+    assert rows(con, "FROM t") == [(1, "new")]
+
+
+def test_a_delete_with_a_placeholder_for_its_key_is_refused(con):
+    con.execute("CREATE TABLE t (id INT, serial INT)")
+    apply(con, [event("c", 1, {"id": 7, "serial": 1})])
+    with pytest.raises(lakewake.DataError, match="placeholders for the columns of KEYS"):
+        apply(con, [event("d", 2, {"id": 0, "serial": 1})])
+
+
+@pytest.mark.parametrize("clauses", ["", "STORED AS SCD TYPE 2"])
+@pytest.mark.parametrize("cut", [0, 1])
+def test_zero_may_be_a_true_key(con, cut, clauses):
+    con.execute("CREATE TABLE t (id INT, v TEXT)")
+    events = [event(op, lsn, {"id": 0, "v": "whole row"}) for op, lsn in [("c", 1), ("d", 2)]]
+    for batch in (events[:cut], events[cut:], events[1:]):
+        apply(con, batch, clauses)
+    assert rows(con, f"FROM t {'WHERE is_current' * bool(clauses)}") == []

@@ -150,7 +150,7 @@ def test_a_column_that_becomes_text_is_refused(con, kind, column):
 @pytest.mark.parametrize(
     ("values", "warning", "wanted"),
     [
-        ("'01' AS n, {x: 1, y: 2} AS a", "'n' was INTEGER and is now text", 2),
+        ("'1' AS n, {x: 1, y: 2} AS a", "'n' was INTEGER and is now text", 2),
         ("1 AS n, {x: 1} AS a", "field 'a.y'", None),
     ],
 )
@@ -160,6 +160,17 @@ def test_a_query_that_changes_its_types_is_reported(con, values, warning, wanted
     with pytest.warns(lakewake.LakewakeWarning, match=warning):
         con.execute(apply.format(values))
     assert rows(con, f"{apply.format(values)}; SELECT n, a.y FROM t") == [(1, wanted)]
+
+
+@pytest.mark.filterwarnings("ignore:The source's 'n' was INTEGER")
+def test_a_query_whose_column_became_text_loses_no_zeros(con):
+    apply = "APPLY CHANGES INTO t FROM (SELECT 1 AS id, {} AS n) KEYS (id)"
+    con.execute(apply.format(5))
+    for harmless in ("'0'", "'60'"):
+        with pytest.raises(lakewake.DataError, match="'n' is now text.*leading zeros of 007"):
+            con.execute(apply.format("'007'"))
+        con.execute(apply.format(harmless))
+    assert rows(con, apply.format("'007'::INT") + "; FROM t") == [(1, 7)]
 
 
 def test_a_new_name_must_be_free_in_the_target(con):

@@ -113,6 +113,8 @@ class Sink {
   // `position` is short UTF-8 text that only the caller reads. With `ends_copy`, this was the last piece. A sink that
   // can hide a copy until then does so.
   virtual void Commit(const std::string& position, bool ends_copy) = 0;
+  // After the Commit that ended a copy: how the target differed from the copy, if it had rows and was made equal.
+  virtual std::optional<SinkDifferences> RepairedByCopy() const { return std::nullopt; }
 
   // To verify a target, and change nothing in it: OpenToCompare, Begin with kAllRows, Write ..., Compare. The first
   // shuts nobody out, and fixes the moment at which the target is seen. Both throw UnsupportedError by default.

@@ -294,6 +294,8 @@ class Syncer::State {
     next.stamp = source_->Stamp();
     next.layout = next.layout.Then(step.layout);
     sink_->Commit(EncodePosition(next), ends_copy);
+    if (const std::optional<SinkDifferences> repaired = ends_copy ? sink_->RepairedByCopy() : std::nullopt)
+      totals_ = {Stage::kRepair, repaired->missing, repaired->different, repaired->extra, totals_.share_done};
     is_writing_ = false;
     last_heard_ = std::chrono::steady_clock::now();
     stored_ = std::move(next);

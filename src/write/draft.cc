@@ -16,6 +16,7 @@
 #include "lakewake/write/data_writer.h"
 #include "lakewake/write/replay.h"
 #include "lakewake/write/tally.h"
+#include "lakewake/write/version_marks.h"
 
 namespace lakewake {
 namespace {
@@ -200,7 +201,8 @@ std::optional<PreparedCommit> Draft::Prepare(const TablePtr& current, std::map<s
     if (must_move) MoveOnto(current);
     if (empty() && receipts.empty()) return std::nullopt;
   }
-  receipts.insert(receipts_.begin(), receipts_.end());
+  for (const auto& [name, number] : receipts_)
+    receipts.emplace(name, number == kMarkAtCommit ? MarkOf(*current, current->Newest()) : number);
   if (!tally_) tally_ = TallyIfCheap();
   TableChange change{.operation = operation_.empty() ? "WRITE" : operation_,
                      .provenance = author_.With(tally_),

@@ -213,6 +213,19 @@ def test_a_key_keeps_its_bytes_and_its_partition(con, sync, topic):
         sync("number", options=SCHEMAS)
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_key_stays_while_a_row_has_it(con, sync, topic, format):
+    con.execute(f"CREATE TABLE t (id INT, item TEXT) USING {format}; INSERT INTO t VALUES (1, 'a'), (2, 'c'), (3, 'd')")
+    sync(format="upsert")
+    con.execute("INSERT INTO t VALUES (1, 'b'); DELETE FROM t WHERE id = 3; INSERT INTO t VALUES (3, 'e')")
+    con.execute("DELETE FROM t WHERE item IN ('b', 'c')")
+    sync(format="upsert")
+    items = {}
+    for key, value in topic.decoded():
+        items.setdefault(key["id"], []).append(value and value["item"])
+    assert items == {1: ["a", "b", None, "a"], 2: ["c", None], 3: ["d", None, "e"]}
+
+
 @pytest.mark.parametrize(
     ("values", "problem"),
     [("(3, 'a'), (NULL, 'b')", "'id' is NULL"), ("(3, 'a'), (3, 'b')", '{"id":3} is not unique')],

@@ -89,7 +89,7 @@ def test_what_users_build_on_the_table_survives(con, db, sync):
     assert sync() == (1, 0, 0)
     assert db.run("SELECT n, item, note FROM t WHERE id > 2 ORDER BY id") == [("oil", 30, "old"), ("ham", 5e9, "new")]
     db.run("DELETE FROM t WHERE id = 1; UPDATE lakewake_sinks SET position = NULL")
-    sync()
+    assert sync() == (1, 0, 0)
     assert rows_of(db, "items") == [(1, "tea"), (2, "jam"), (3, "oil"), (4, "ham")]
     assert db.run("SELECT note FROM t ORDER BY id") == [("new",), ("old",), ("old",), ("new",)]
     assert db.run(

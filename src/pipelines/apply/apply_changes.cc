@@ -17,6 +17,7 @@
 #include "lakewake/pipelines/apply/debezium/moved_rows.h"
 #include "lakewake/pipelines/apply/first_load.h"
 #include "lakewake/pipelines/apply/newest_rows.h"
+#include "lakewake/pipelines/apply/order_checks.h"
 #include "lakewake/pipelines/apply/preparation.h"
 #include "lakewake/pipelines/apply/source_changes.h"
 #include "lakewake/pipelines/apply/table_events.h"
@@ -93,6 +94,7 @@ sql::Outcome RunApply(const Frames& frames, BoundApply& bound) {
   // The transaction now sees a newer state of the target.
   if (!side || !bound.layout.alterations.empty()) side.emplace(context, entry, sql::kAppliedEvents);
   EventMemory memory(frames, destination.layout(), *side);
+  RequireSoundEvents(batch, destination, memory);
   PlanSteps(batch, destination, memory);
   const RowCounts counts = destination.Finish(memory.Store());
   // A rival may remember an event that outranks one of these, and change no row.

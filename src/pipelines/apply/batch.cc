@@ -10,11 +10,28 @@
 #include "lakewake/base/text.h"
 #include "lakewake/pipelines/apply/conversion.h"
 #include "lakewake/pipelines/apply/key_census.h"
+#include "lakewake/pipelines/apply/remaining_rows.h"
 #include "lakewake/sql/binding/sql_types.h"
 #include "lakewake/sql/syntax/composer.h"
 #include "lakewake/sql/syntax/sql_error.h"
 
 namespace lakewake::pipelines {
+namespace {
+
+// `number` is SQL that reads the source's text column `given` as the target's column `own`.
+std::string RefusingLeadingZeros(const std::string& number, const Field& given, const Field& own) {
+  const std::string problem =
+      fmt::format("The source's '{}' is now text, and the target's {} would drop the leading zeros of ", given.name,
+                  sql::SqlType(own));
+  constexpr const char* kRemedy =
+      ". Copy the target's column into a new text column that then takes its name. To keep the type, cast the column "
+      "in "
+      "the source's query.";
+  return fmt::format("CASE WHEN regexp_matches({0}, '^ *[+-]?0[0-9]') THEN error({1} || {0} || {2}) ELSE {3} END",
+                     sql::QuoteName(given.name), sql::QuoteString(problem), sql::QuoteString(kRemedy), number);
+}
+
+}  // namespace
 
 Batch::Batch(const Frames& frames, const ApplyRequest& request, const Source& source, const Layout& layout)
     : frames_(frames), request_(request), source_(source), layout_(layout), time_(source.CommitTime()) {
@@ -25,6 +42,7 @@ Batch::Batch(const Frames& frames, const ApplyRequest& request, const Source& so
     KeepAsBatch(*frames.Run(fmt::format(
         "FROM lakewake$batch QUALIFY is_new OR NOT bool_or(is_new) OVER (PARTITION BY {}, seq)", Each(layout.keys))));
   }
+  if (has_stream_deletes_ && KeepRemainingRows(*this)) ReplaceDeletes();
   if (!has_distinct_keys_) Check();
 }
 
@@ -54,7 +72,7 @@ void Batch::KeepDate() const {
 }
 
 // All the source's columns, with `lakewake$del` and `lakewake$seq`.
-void Batch::ComposeSourceRows(sql::Composer& query) const {
+void Batch::ComposeSourceRows(sql::Composer& query, sql::Tokens source) const {
   const bool has_condition = !request_.delete_when.empty();
   query << "SELECT *, coalesce((" << request_.delete_when << (has_condition ? "" : "FALSE") << ")::BOOLEAN, FALSE)";
   if (request_.decoded) query << "OR METADATA$IS_DELETE";
@@ -70,7 +88,7 @@ void Batch::ComposeSourceRows(sql::Composer& query) const {
   } else {
     query << (source_.has_commits() ? "METADATA$ORDINAL" : "0");
   }
-  query << "AS lakewake$seq FROM" << request_.source;
+  query << "AS lakewake$seq FROM" << source;
 }
 
 std::string Batch::DecodedLacks() const {
@@ -82,7 +100,8 @@ std::string Batch::DecodedLacks() const {
                      std::string(layout_.all.size(), kGivenMark));
 }
 
-void Batch::KeepRows() {
+// A query for the rows of `source`, with the columns of the batch.
+void Batch::ComposeRows(sql::Composer& query, sql::Tokens source) const {
   std::vector<std::string> values;
   std::string names = Each(layout_.all) + ", seq, del";
   for (const size_t i : layout_.all) {
@@ -91,7 +110,8 @@ void Batch::KeepRows() {
       continue;
     }
     const Field& given = layout_.given_columns[i];
-    const std::string value = ConvertedSql(sql::QuoteName(given.name), given, layout_.columns[i]);
+    std::string value = ConvertedSql(sql::QuoteName(given.name), given, layout_.columns[i]);
+    if (std::ranges::count(layout_.became_text, i) > 0) value = RefusingLeadingZeros(value, given, layout_.columns[i]);
     const bool is_key = std::ranges::count(layout_.keys, i) > 0;
     values.push_back(is_key ? value : "CASE WHEN NOT lakewake$del THEN " + value + " END");
   }
@@ -108,20 +128,46 @@ void Batch::KeepRows() {
   if (request_.decoded) add("lacks", DecodedLacks());
   if (source_.has_commits()) add("made", "METADATA$COMMIT_TIMESTAMP");
   if (source_.is_ordered()) add("is_new", "METADATA$ACTION = 'INSERT'");
-  sql::Composer query(request_.source.front());
   query << fmt::format("FROM (SELECT {} FROM (", Join(values, ", "));
-  ComposeSourceRows(query);
+  ComposeSourceRows(query, source);
   query << fmt::format(")) AS batch({})", names);
+}
+
+void Batch::KeepRows() {
+  sql::Composer query(request_.source.front());
+  ComposeRows(query, request_.source);
   KeepAsBatch(*frames_.executor().Run(query.Finish()));
+}
+
+// The rows that remain of a key take the place of its delete. They are read as if the stream had inserted them.
+void Batch::ReplaceDeletes() {
+  sql::Composer inserts(request_.source.front());
+  inserts << "(SELECT *, 'INSERT' AS METADATA$ACTION, false AS METADATA$ISUPDATE, NULL::VARCHAR AS METADATA$ROW_ID, "
+             "NULL::BIGINT AS METADATA$COMMIT_VERSION, NULL::TIMESTAMPTZ AS METADATA$COMMIT_TIMESTAMP, 0 AS "
+             "METADATA$ORDINAL FROM lakewake$remaining) AS"
+          << request_.source.last(1);
+  const sql::Tokens source = inserts.Finish();
+  sql::Composer query(request_.source.front());
+  query << fmt::format("SELECT DISTINCT r.* REPLACE (e.seq AS seq{}) FROM (",
+                       source_.has_commits() ? ", e.made AS made" : "");
+  ComposeRows(query, source.first(source.size() - 1));
+  query << ") r JOIN lakewake$ended e ON " + Same(layout_.keys, "r", "e");
+  frames_.Keep("lakewake$kept", *frames_.executor().Run(query.Finish()));
+  KeepAsBatch(*frames_.Run(fmt::format(
+      "SELECT b.* FROM lakewake$batch b ANTI JOIN lakewake$kept k ON {} AND b.seq = k.seq UNION ALL FROM lakewake$kept",
+      Same(layout_.keys, "b", "k"))));
 }
 
 void Batch::KeepAsBatch(sql::Result& result) {
   KeyCensus census(layout_.columns, layout_.keys);
   bool has_null_sequence = false;
+  has_stream_deletes_ = false;
   is_narrow_ = layout_.given.size() < layout_.all.size();
   frames_.Keep("lakewake$batch", result, [&](const arrow::RecordBatch& rows) {
     census.Add(rows);
     has_null_sequence |= rows.GetColumnByName("seq")->null_count() > 0;
+    if (source_.is_ordered())
+      has_stream_deletes_ |= static_cast<const arrow::BooleanArray&>(*rows.GetColumnByName("is_new")).false_count() > 0;
     if (request_.decoded) is_narrow_ |= rows.GetColumnByName("lacks")->null_count() < rows.num_rows();
   });
   has_distinct_keys_ = !has_null_sequence && census.AreDistinct();

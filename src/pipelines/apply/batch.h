@@ -53,7 +53,9 @@ class Batch {
  private:
   void KeepDate() const;
   void KeepRows();
-  void ComposeSourceRows(sql::Composer& query) const;
+  void ReplaceDeletes();
+  void ComposeRows(sql::Composer& query, sql::Tokens source) const;
+  void ComposeSourceRows(sql::Composer& query, sql::Tokens source) const;
   std::string DecodedLacks() const;
   void KeepAsBatch(sql::Result& result);
   void Check() const;
@@ -65,6 +67,7 @@ class Batch {
   Timestamp time_;
   bool has_distinct_keys_ = false;
   bool is_narrow_ = false;
+  bool has_stream_deletes_ = false;
 };
 
 }  // namespace lakewake::pipelines

@@ -1,6 +1,7 @@
 #include "lakewake/pipelines/apply/layout.h"
 
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -82,6 +83,7 @@ class LayoutMaker {
     for (const Field& column : layout_.given_columns) layout_.columns.push_back(InTarget(column.name));
     if (layout_.needs_timeline) AddLackingColumns(remembered_columns);
     AssignRoles();
+    if (rules_ != nullptr && !request_.decoded) FindNumbersThatBecameText();
     if (layout_.given_sequence) ChooseSequenceType();
     ChooseTracked();
     if (rules_ != nullptr) RequireAgreement(*rules_, request_, source_, *target_, layout_);
@@ -210,6 +212,18 @@ class LayoutMaker {
       (is_key[i] ? layout_.keys : layout_.values).push_back(i);
     }
     layout_.sequence_columns = SequencePlacesIn(layout_.columns);
+  }
+
+  void FindNumbersThatBecameText() {
+    const TargetRecord& record = target_.value().record;
+    for (const size_t i : layout_.given) {
+      const Field& own = layout_.columns[i];
+      const auto earlier = record.source_types.find(own.stable_name);
+      const bool is_number = arrow::is_numeric(own.type->id()) || arrow::is_decimal(own.type->id());
+      if (is_number && IsText(layout_.given_columns[i]) && earlier != record.source_types.end() &&
+          (earlier->second != "VARCHAR" || record.became_text.contains(own.stable_name)))
+        layout_.became_text.push_back(i);
+    }
   }
 
   void ChooseSequenceType() {

@@ -43,6 +43,9 @@ struct Layout {
   std::vector<size_t> keys;
   std::vector<size_t> values;  // All but the keys.
 
+  // The given columns that are text, were of another type in an earlier run, and that the target holds as numbers.
+  std::vector<size_t> became_text;
+
   // Of SEQUENCE BY or AS OF: the type in which its values are compared, and the one in which they come.
   std::optional<Field> sequence;
   std::optional<Field> given_sequence;

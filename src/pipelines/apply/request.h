@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,12 +27,22 @@ struct ColumnChoice {
   bool Chooses(const std::string& column) const { return Lists(column) != lists_exceptions; }
 };
 
+// How far the times of a connector's events can be held against their positions.
+struct SourceClock {
+  int64_t read_mark = 0;  // The last number in the position of a snapshot's read, and of no other event.
+  // By how much an event's time may follow that of a later change of its key, and that of a later read.
+  std::chrono::seconds slack{};
+  std::chrono::seconds read_slack{};
+};
+
 // What is known about a source that lakewake has decoded from events. See `debezium/landing.h`.
 struct DecodedSource {
   std::vector<std::string> sequence_names;  // What orders the events, in the user's words.
   std::string truncates;                    // A query for the sequence values at which all rows were deleted.
   bool is_ordered_by_position = false;
   Capture capture;
+  std::optional<SourceClock> clock;  // Nothing if times are not to be held against positions.
+  bool has_blank_delete = false;     // See `EventDecoder::has_blank_delete`.
 };
 
 struct ApplyRequest {

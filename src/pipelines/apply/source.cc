@@ -72,6 +72,13 @@ TablePtr Source::OriginTable() const {
   return origin != nullptr && origin->is_table() ? context_.transaction().Open(*origin) : nullptr;
 }
 
+std::optional<Range> Source::StreamRange() const {
+  if (is_query_) return std::nullopt;
+  const auto move = std::ranges::find(context_.streams(), entry_.value().id, &StreamMove::id);
+  if (move == context_.streams().end()) return std::nullopt;
+  return Range{move->from.offsets.at(0), move->to.at(0)};
+}
+
 Timestamp Source::CommitTime() const {
   Transaction& transaction = context_.transaction();
   std::optional<Timestamp> latest;

@@ -27,6 +27,8 @@ class Source {
 
   // The table that it is, or that the one stream in it is on. Null if there is no such table.
   TablePtr OriginTable() const;
+  // The versions between which it gives changes, if it is the name of a stream. Of several tables, those of the first.
+  std::optional<Range> StreamRange() const;
   // Of its last commit, or else the present.
   Timestamp CommitTime() const;
   // Of an ordered source. Within a transaction, it is equal for equal rows.

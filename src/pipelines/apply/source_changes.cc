@@ -88,6 +88,7 @@ void CheckSourceTypes(const Batch& batch, const KnownTarget& target) {
 }
 
 void RecordSourceTypes(const Layout& layout, TargetRecord& record) {
+  for (const size_t i : layout.became_text) record.became_text.insert(layout.columns[i].stable_name);
   VisitGivenFields(layout, [&record](const GivenField& field) {
     if (field.given != nullptr) {
       record.source_types[field.key] = sql::SqlType(*field.given);

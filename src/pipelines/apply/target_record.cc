@@ -48,6 +48,7 @@ TargetRecord TargetRecord::Decode(const std::string& text) {
   const Json json = ParseJson(text);
   TargetRecord record{.source_types = TextMembers(Member(json, "source_types")),
                       .event_names = TextMembers(MemberOrEmpty(json, "event_names"))};
+  for (const Json& name : MemberOrEmpty(json, "became_text")) record.became_text.insert(name.get<std::string>());
   for (const Json& one : Member(json, "rules")) record.rules.push_back(RulesFrom(one));
   for (const Json& source : Member(json, "sources")) {
     SeenTable& seen = record.sources.emplace_back(SeenTable{Member(source, "uuid")});
@@ -61,7 +62,8 @@ std::string TargetRecord::Encode() const {
   Json json = {{"rules", Json::array()},
                {"sources", Json::array()},
                {"source_types", source_types},
-               {"event_names", event_names}};
+               {"event_names", event_names},
+               {"became_text", became_text}};
   for (const ApplyRules& one : rules) json["rules"].push_back(RulesJson(one));
   for (const SeenTable& seen : sources) {
     Json fields = Json::object();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -61,6 +62,7 @@ struct TargetRecord {
   std::vector<SeenTable> sources;
   std::map<std::string, std::string> source_types;  // For each of the target's columns and their fields, as SQL.
   std::map<std::string, std::string> event_names;   // The column that each name in Debezium's events has stood for.
+  std::set<std::string> became_text;                // The columns that have been in `Layout::became_text`.
 
   // Empty text gives an empty record. Throws MalformedData.
   static TargetRecord Decode(const std::string& text);

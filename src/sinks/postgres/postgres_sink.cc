@@ -116,13 +116,15 @@ class PostgresSink : public Sink {
       TakeTurn();
       if (write_ == SinkWrite::kChanges) target_->Apply(stage_, counts_);
       if (write_ == SinkWrite::kAllRows) target_->Repair(stage_);
-      if (is_piece() && ends_copy) target_->FinishCopy();
+      if (is_piece() && ends_copy) repaired_ = target_->FinishCopy();
     });
     record_.position = position;
     StoreRecord(*connection_, record_);
     connection_->Run("COMMIT");
     is_loaded_ = has_turn_ = false;
   }
+
+  std::optional<SinkDifferences> RepairedByCopy() const override { return repaired_; }
 
   std::string HowToStartAgain() const override {
     return fmt::format("To start again, drop or truncate the table '{}' in PostgreSQL.", name_.shown());
@@ -248,6 +250,7 @@ class PostgresSink : public Sink {
   std::optional<TargetTable> target_;
   std::optional<RowCopy> copy_;
   ActionCounts counts_;
+  std::optional<SinkDifferences> repaired_;
   bool is_loaded_ = false;
   bool has_turn_ = false;
 };

@@ -50,6 +50,12 @@ std::string InsertAll(const RowTable& source, const RowTable& target) {
 
 std::string IsAction(RowAction action) { return fmt::format("s.{} = {}", kActionColumn, static_cast<int>(action)); }
 
+// The inserts and updates among the changes.
+RowTable WrittenRows(const RowTable& changes) {
+  return {fmt::format("(SELECT * FROM {} s WHERE NOT {})", changes.name, IsAction(RowAction::kDelete)),
+          changes.columns};
+}
+
 // SQL for the key's values as text.
 std::string ShownKeyValues(const Layout& layout, const RowTable& table) {
   Texts values;
@@ -129,11 +135,8 @@ void ApplyChanges(Connection& connection, const Layout& layout, const RowTable& 
                                     IsAction(RowAction::kInsert), KeyList(table, layout)))
                    .count;
   }
-  if (updated != counts.updates || inserted != counts.inserts) {
-    const std::string written =
-        fmt::format("(SELECT * FROM {} s WHERE NOT {})", changes.name, IsAction(RowAction::kDelete));
-    RequireValidKeys(connection, layout, {written, changes.columns});
-  }
+  if (updated != counts.updates || inserted != counts.inserts)
+    RequireValidKeys(connection, layout, WrittenRows(changes));
   RequireCount(deleted, counts.deletes, "deleted", target);
   RequireCount(updated, counts.updates, "updated", target);
   RequireCount(inserted, counts.inserts, "inserted", target);
@@ -163,14 +166,12 @@ void RepairRows(Connection& connection, const Layout& layout, const RowTable& ro
 
 void RequireRowsAsWritten(Connection& connection, const Layout& layout, const RowTable& rows, const TableName& target,
                           bool are_changes) {
-  RowTable written = rows;
+  const RowTable written = are_changes ? WrittenRows(rows) : rows;
   RowTable table = TableWithLayout(target, layout);
   if (are_changes) {
-    written.name = fmt::format("(SELECT * FROM {} s WHERE NOT {})", rows.name, IsAction(RowAction::kDelete));
     table.name = fmt::format("(SELECT * FROM {} t WHERE EXISTS (SELECT FROM {} s WHERE {}))", table.name, rows.name,
                              KeysMatch(layout, rows, table));
   }
-  connection.Run("SET CONSTRAINTS ALL IMMEDIATE");
   if (const SinkDifferences left = CompareRows(connection, layout, written, table, false); !left.empty()) {
     throw Error(
         fmt::format("A trigger or a rule of '{}' in PostgreSQL changes what the sink writes, as where {}. Disable it.",

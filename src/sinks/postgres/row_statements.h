@@ -34,6 +34,7 @@ SinkDifferences CompareRows(Connection& connection, const Layout& layout, const 
                             bool is_target_unique);
 
 // For a target with triggers. Throws Error unless it now has `rows`: all of the source's, or the changes just applied.
+// Deferred triggers must have run.
 void RequireRowsAsWritten(Connection& connection, const Layout& layout, const RowTable& rows, const TableName& target,
                           bool are_changes);
 

@@ -72,11 +72,14 @@ RowTable TargetTable::ContinueCopy() {
   return TableWithLayout(record_.copy_name(), layout_);
 }
 
-void TargetTable::FinishCopy() {
+std::optional<SinkDifferences> TargetTable::FinishCopy() {
   const RowTable copy = TableWithLayout(record_.copy_name(), layout_);
   if (InspectTable(connection_, record_.target, kLockToRepair)) {
+    std::optional<SinkDifferences> repaired;
+    if (connection_.Run(fmt::format("SELECT EXISTS (TABLE {})", record_.target.sql())).only() == "t")
+      repaired = DifferencesToRepair(copy);
     Repair(copy);
-    return;
+    return repaired;
   }
   const std::string add_key = fmt::format("SAVEPOINT keying; ALTER TABLE {} ADD CONSTRAINT {} PRIMARY KEY ({})",
                                           copy.name, Quoted(record_.mark()), KeyList(copy, layout_));
@@ -88,6 +91,7 @@ void TargetTable::FinishCopy() {
   connection_.Run(fmt::format("ALTER TABLE {} RENAME TO {}", copy.name, Quoted(record_.target.name)));
   record_.table = PresentShape(record_.target);
   record_.copy.reset();
+  return std::nullopt;
 }
 
 void TargetTable::Apply(const RowTable& changes, const ActionCounts& counts) {
@@ -96,7 +100,9 @@ void TargetTable::Apply(const RowTable& changes, const ActionCounts& counts) {
   RefuseActingKeys(*facts, layout_);
   Follow(*facts, record_.table);
   ApplyChanges(connection_, layout_, changes, counts, record_.target);
-  if (facts->has_triggers) RequireRowsAsWritten(connection_, layout_, changes, record_.target, true);
+  if (!facts->has_triggers) return;
+  connection_.Run("SET CONSTRAINTS ALL IMMEDIATE");
+  RequireRowsAsWritten(connection_, layout_, changes, record_.target, true);
 }
 
 SinkDifferences TargetTable::DifferencesToRepair(const RowTable& rows) {

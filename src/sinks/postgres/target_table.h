@@ -30,7 +30,8 @@ class TargetTable {
   RowTable StartCopy();
   RowTable ContinueCopy();
   // The hidden table becomes the target. If there is a target already, that is made equal to it and stays.
-  void FinishCopy();
+  // If that target had rows, it returns how they differed.
+  std::optional<SinkDifferences> FinishCopy();
 
   // Throws TargetDriftError.
   void Apply(const RowTable& changes, const ActionCounts& counts);

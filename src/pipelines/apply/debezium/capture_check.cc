@@ -32,7 +32,8 @@ void CaptureCheck::AddTable(const ChangeEvent& event) {
       name, capture_.table));
 }
 
-void CaptureCheck::AddPosition(const Position& position) {
+void CaptureCheck::AddPosition(const ChangeEvent& event, const Position& position) {
+  if (!clock_) clock_ = ClockOf(event);
   const int64_t place = position.numbers.front();
   if (position.start == Position::Start::kSnapshot) first_snapshot_ = std::min(first_snapshot_.value_or(place), place);
   if (position.start == Position::Start::kNone) first_other_ = std::min(first_other_, place);

@@ -16,12 +16,15 @@ class CaptureCheck {
 
   // Throws MalformedData if the event is of another table than the others. Their rows would be taken for each other.
   void AddTable(const ChangeEvent& event);
-  void AddPosition(const Position& position);
+  void AddPosition(const ChangeEvent& event, const Position& position);
 
+  // Of the events whose positions were added.
+  const std::optional<SourceClock>& clock() const { return clock_; }
   Capture Finish() const;
 
  private:
   Capture capture_;
+  std::optional<SourceClock> clock_;
   bool is_first_batch_;
   bool takes_several_tables_;
   std::optional<int64_t> first_snapshot_;

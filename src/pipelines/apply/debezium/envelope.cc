@@ -206,6 +206,18 @@ Position PositionOf(const ChangeEvent& event) {
                   connector));
 }
 
+// PostgreSQL gives the time of the commit. MySQL gives the start of the statement, which may run for long, and SQL
+// Server a local time, which goes back in autumn. A table of lakewake's can be rolled back to an old commit.
+std::optional<SourceClock> ClockOf(const ChangeEvent& event) {
+  using std::chrono::hours;
+  using std::chrono::minutes;
+  const std::string connector = TextMember(*event.source, "connector");
+  if (connector == "postgresql") return SourceClock{0, minutes(1), minutes(10)};
+  if (connector == "mysql" || connector == "mariadb") return SourceClock{-1, hours(2), hours(24)};
+  if (connector == "sqlserver") return SourceClock{INT64_MAX, hours(2), hours(24)};
+  return std::nullopt;
+}
+
 int64_t SourceTimeOf(const ChangeEvent& event) {
   return FromUnixMillis(IntegerIn(*event.source, "ts_ms")).time_since_epoch().count();
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lakewake/files/json.h"
+#include "lakewake/pipelines/apply/request.h"
 
 namespace lakewake::pipelines::debezium {
 
@@ -44,6 +45,8 @@ struct Position {
 
 // Throws MalformedData if the connector is unknown, or the event does not tell.
 Position PositionOf(const ChangeEvent& event);
+// Nothing if the times of its connector may go back by any amount.
+std::optional<SourceClock> ClockOf(const ChangeEvent& event);
 // When it happened in the database, in microseconds since 1970.
 int64_t SourceTimeOf(const ChangeEvent& event);
 

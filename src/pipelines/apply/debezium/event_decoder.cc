@@ -141,9 +141,27 @@ DecodedRow EventDecoder::DecodeRow(const ChangeEvent& event, const Json& row, bo
   return decoded;
 }
 
+bool EventDecoder::IsBlankDelete(const Json& before) {
+  bool has_true_value = false;
+  for (const auto& [name, value] : before.items()) {
+    const std::string text = value.is_string() ? value.get<std::string>() : "";
+    const bool is_blank = value.is_string() ? text.empty() : !value.is_number_integer() || value == 0;
+    if (MemberNamed(NameNow(name, before)).is_key) {
+      if (!is_blank) return false;
+    } else {
+      // These are the placeholders for a decimal and for a time with a zone.
+      has_true_value |= !is_blank && text != "AA==" && !text.starts_with("1970-01-01");
+    }
+  }
+  return has_true_value;
+}
+
 std::vector<DecodedRow> EventDecoder::Decode(const ChangeEvent& event) {
   LearnSchemas(event.fields, event.kind == ChangeEvent::Kind::kDelete ? *event.before : *event.after);
-  if (event.kind == ChangeEvent::Kind::kDelete) return {DecodeRow(event, *event.before, true)};
+  if (event.kind == ChangeEvent::Kind::kDelete) {
+    has_blank_delete_ |= IsBlankDelete(*event.before) && TextMember(*event.source, "connector") == "postgresql";
+    return {DecodeRow(event, *event.before, true)};
+  }
   std::vector<DecodedRow> rows = {DecodeRow(event, *event.after, false)};
   if (event.before == nullptr) return rows;
   // Debezium splits the update of a table's own key, but KEYS may name other columns.

@@ -18,6 +18,7 @@ struct FormatOptions {
   std::string placeholder = "__debezium_unavailable_value";
   std::map<std::string, Encoding> encodings;  // By the column's name in lower case.
   bool takes_several_tables = false;
+  bool trusts_positions = false;
 };
 
 // What is known about the target. It is empty if that does not exist yet.
@@ -49,6 +50,9 @@ class EventDecoder {
   void AdmitKeys();
   // The columns of the events so far that the statement uses.
   const std::vector<Field>& columns() const { return columns_; }
+  // Whether a delete had what may be placeholders in all its keys, and a true value in another column. PostgreSQL's
+  // connector sends a zero or empty text for a column that is outside the replica identity and cannot be NULL.
+  bool has_blank_delete() const { return has_blank_delete_; }
 
  private:
   // A member of an event's row.
@@ -63,6 +67,7 @@ class EventDecoder {
 
   const std::string& NameNow(const std::string& name, const Json& row) const;
   Member& MemberNamed(const std::string& name);
+  bool IsBlankDelete(const Json& before);
   void LearnSchemas(const Json* fields, const Json& row);
   void Admit(Member& member, const Field& column);
   DecodedRow DecodeRow(const ChangeEvent& event, const Json& row, bool is_delete);
@@ -74,6 +79,7 @@ class EventDecoder {
   const TargetColumns& target_;
   std::vector<Field> columns_;
   std::map<std::string, Member> members_;
+  bool has_blank_delete_ = false;
   Json schemas_;  // Of the last event's columns.
 };
 

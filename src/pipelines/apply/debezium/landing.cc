@@ -163,6 +163,8 @@ void Landing::ReadOptions(const sql::Binder& binder) {
       options_.placeholder = text;
     } else if (name == "several.tables") {
       options_.takes_several_tables = ParseChoice(Lowercase(binder.Text(given_value)), name, {"false", "true"}) == 1;
+    } else if (name == "trust.positions") {
+      options_.trusts_positions = ParseChoice(Lowercase(binder.Text(given_value)), name, {"false", "true"}) == 1;
     } else {
       options_.encodings[name] = ParseEncoding(binder.Text(given_value));
     }
@@ -189,7 +191,7 @@ std::optional<bool> Landing::KeepDecoded(const Frames& frames, EventDecoder& dec
     if (!event) return;
     capture.AddTable(*event);
     const Position position = has_positions ? PositionOf(*event) : Position();
-    if (has_positions) capture.AddPosition(position);
+    if (has_positions) capture.AddPosition(*event, position);
     const bool truncates = event->kind == ChangeEvent::Kind::kTruncate;
     has_truncate |= truncates;
     for (DecodedRow& one : truncates ? std::vector<DecodedRow>(1) : decoder.Decode(*event))
@@ -258,7 +260,9 @@ const ApplyRequest* Landing::Decode(const Frames& frames, const std::optional<Kn
       .sequence_names = sequence_names_,
       .truncates = *has_truncate ? fmt::format("SELECT {} FROM lakewake$decoded WHERE is_truncate", sequence) : "",
       .is_ordered_by_position = has_positions,
-      .capture = capture};
+      .capture = capture,
+      .clock = options_.trusts_positions ? std::nullopt : check.clock(),
+      .has_blank_delete = decoder.has_blank_delete()};
   return &decoded_;
 }
 

@@ -7,6 +7,7 @@
 #include "lakewake/sql/statements/own_tables.h"
 #include "lakewake/sql/statements/parsers.h"
 #include "lakewake/sql/statements/writes/copy/load_marks.h"
+#include "lakewake/sql/statements/writes/side_table.h"
 #include "lakewake/sql/statements/writes/target.h"
 #include "lakewake/write/rewrites.h"
 
@@ -35,7 +36,9 @@ class RestoreTable final : public WriteStatement {
       const Bound version = Resolve(executor.context(), {.table = target.draft().base()}, point);
       const FileCounts files = Restore(target.draft(), version);
       RestoreLoadHistory(executor.context(), target.draft(), version);
-      target.ForgetApplied();
+      SideTable applied(executor.context(), EntryOfKind(executor.resolver(), target_.name, CatalogEntry::Kind::kTable),
+                        kAppliedEvents);
+      applied.GoBack(executor, target.draft(), version) ? applied.CommitWith(target.draft()) : target.ForgetApplied();
       return ReportFiles(files);
     }};
   }

@@ -20,20 +20,27 @@
 #include "lakewake/sql/binding/lookups.h"
 #include "lakewake/sql/statements/definitions/creation.h"
 #include "lakewake/sql/statements/writes/table_growth.h"
+#include "lakewake/sql/syntax/composer.h"
 #include "lakewake/sql/syntax/rewriter.h"
 #include "lakewake/sql/syntax/sql_error.h"
+#include "lakewake/write/version_marks.h"
 
 namespace lakewake::sql {
 namespace {
 
-// Each batch has one row that is only a link, so the chain holds whichever other rows a user deletes.
-constexpr auto kChainColumns = std::to_array<const char*>({"batch", "previous_batch", "is_link"});
+// Each batch has one row that is only a link, so the chain holds whichever other rows a user deletes. The link
+// may also have the mark of the batch before it.
+constexpr auto kChainColumns = std::to_array<const char*>({"batch", "previous_batch", "is_link", "previous_mark"});
 
 int64_t NewBatchNumber() { return static_cast<int64_t>(RandomBits() >> 1 | 1); }
 
+std::optional<int64_t> TargetReceipt(Transaction& transaction, const CatalogEntry& target, const char* name) {
+  if (const Draft* draft = transaction.FindDraft(target.id)) return draft->ReceiptOf(name);
+  return transaction.Open(target)->Writer(target.is_owned())->ReceiptOf(name);
+}
+
 int64_t LastBatchOf(Transaction& transaction, const CatalogEntry& target, const SideTableKind& kind) {
-  if (const Draft* draft = transaction.FindDraft(target.id)) return draft->ReceiptOf(kind.receipt).value_or(0);
-  return transaction.Open(target)->Writer(target.is_owned())->ReceiptOf(kind.receipt).value_or(0);
+  return TargetReceipt(transaction, target, kind.receipt).value_or(0);
 }
 
 }  // namespace
@@ -54,6 +61,7 @@ SideTable::SideTable(StatementContext& context, CatalogEntry target, const SideT
       target_(std::move(target)),
       kind_(kind),
       last_batch_(LastBatchOf(context.transaction(), target_, kind)) {
+  if (kind.mark_receipt != nullptr) last_mark_ = TargetReceipt(context.transaction(), target_, kind.mark_receipt);
   // A batch is stored before it counts, so the newest version has all that the transaction's version of the target
   // counts. If they have been replaced and removed since, the transaction conflicts.
   const CatalogStatePtr latest = context.transaction().warehouse().catalog().State();
@@ -122,11 +130,42 @@ std::string SideTable::Rows() const {
 }
 
 void SideTable::Append(const Executor& executor, const std::vector<Field>& columns, const std::string& rows) {
-  AddBatch(executor, columns, rows, last_batch_);
+  AddBatch(executor, columns, rows, last_batch_, last_mark_);
 }
 
 void SideTable::Replace(const Executor& executor, const std::vector<Field>& columns, const std::string& rows) {
-  AddBatch(executor, columns, rows, -last_batch_);
+  AddBatch(executor, columns, rows, -last_batch_, std::nullopt);
+}
+
+// For each batch that knows it, the mark of the batch before it.
+std::map<int64_t, int64_t> SideTable::PreviousMarks(const Executor& executor) const {
+  std::map<int64_t, int64_t> marks;
+  if (FindColumn(stored_columns_, kChainColumns[3]) == nullptr) return marks;
+  Composer query(Token{});
+  query << fmt::format("SELECT batch, previous_mark FROM {}({}) WHERE previous_mark IS NOT NULL", kClauseFunction,
+                       QuoteString(FullName(entry_.value()).Text()));
+  for (const BatchPtr& links : executor.Run(query.Finish())->Collect()) {
+    for (int64_t row = 0; row < links->num_rows(); ++row)
+      marks[ValueAt(*links->column(0), row).integer()] = ValueAt(*links->column(1), row).integer();
+  }
+  return marks;
+}
+
+// A receipt never returns to an earlier value, so an empty batch follows the last one that stays.
+bool SideTable::GoBack(const Executor& executor, const Draft& target, Bound version) {
+  if (!batches_.contains(last_batch_) || !last_mark_) return false;
+  const int64_t restored = MarkOf(*target.base(), version);
+  int64_t batch = last_batch_;
+  int64_t mark = *last_mark_;
+  if (mark < restored) return true;
+  for (std::map<int64_t, int64_t> marks = PreviousMarks(executor); mark >= restored;) {
+    const auto link = marks.extract(batch);
+    batch = batches_.at(batch).previous;
+    if (link.empty() || !batches_.contains(batch)) return false;
+    mark = link.mapped();
+  }
+  AddBatch(executor, {columns().at(0)}, "SELECT NULL WHERE false", batch, mark);
+  return true;
 }
 
 void SideTable::Create(const Executor& executor, const std::vector<Field>& columns) {
@@ -157,21 +196,28 @@ void SideTable::Create(const Executor& executor, const std::vector<Field>& colum
 }
 
 void SideTable::AddBatch(const Executor& executor, std::vector<Field> columns, const std::string& rows,
-                         int64_t previous) {
+                         int64_t previous, std::optional<int64_t> previous_mark) {
   std::vector<std::string> names;
   names.reserve(columns.size());
   for (const Field& column : columns) names.push_back(QuoteName(column.name));
   columns.insert(columns.begin(),
                  {MakeLeaf(kChainColumns[0], arrow::int64()), MakeLeaf(kChainColumns[1], arrow::int64()),
                   MakeLeaf(kChainColumns[2], arrow::boolean())});
+  const bool has_marks = kind_.mark_receipt != nullptr;
+  if (has_marks) columns.push_back(MakeLeaf(kChainColumns[3], arrow::int64()));
   if (!entry_) Create(executor, columns);
   entry_ = WithColumns(executor, entry_.value(), columns, /*as_administrator=*/true);
   RemoveLostBatches(executor);
   const int64_t number = NewBatchNumber();
+  std::vector<std::string> link(names.size(), "NULL");
+  if (has_marks) {
+    names.emplace_back(kChainColumns[3]);
+    link.push_back(previous_mark ? std::to_string(*previous_mark) : "NULL");
+  }
   executor.RunApart(fmt::format("INSERT INTO {0} (batch, previous_batch, is_link, {1}) "
-                                "SELECT {2}, {3}, NULL, * FROM ({4}) UNION ALL SELECT {2}, {3}, true, {5}",
-                                FullName(*entry_).Text(), Join(names, ", "), number, previous, rows,
-                                Join(std::vector<std::string>(names.size(), "NULL"), ", ")),
+                                "SELECT {2}, {3}, NULL, *{6} FROM ({4}) UNION ALL SELECT {2}, {3}, true, {5}",
+                                FullName(*entry_).Text(), Join(names, ", "), number, previous, rows, Join(link, ", "),
+                                has_marks ? ", NULL" : ""),
                     /*as_administrator=*/false);
   own_batch_ = number;
 }
@@ -194,6 +240,7 @@ void SideTable::RemoveLostBatches(const Executor& executor) const {
 
 void SideTable::CommitWith(Draft& target) const {
   own_batch_ ? target.SetReceipt(kind_.receipt, *own_batch_) : target.RelyOnReceipt(kind_.receipt);
+  if (own_batch_ && kind_.mark_receipt != nullptr) target.SetReceipt(kind_.mark_receipt, kMarkAtCommit);
 }
 
 }  // namespace lakewake::sql

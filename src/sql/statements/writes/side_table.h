@@ -22,9 +22,11 @@ struct SideTableKind {
   std::string TableOptions::* id;  // Where the target's entry names the side table.
   const char* receipt;             // In which the target names the last batch that counts.
   const char* suffix;              // Follows the target's name in that of a new side table.
+  // The receipt that marks the version which the last batch's commit followed. Null if batches are never taken back.
+  const char* mark_receipt = nullptr;
 };
 
-inline constexpr SideTableKind kAppliedEvents{&TableOptions::side_table, "applied", "$applied"};
+inline constexpr SideTableKind kAppliedEvents{&TableOptions::side_table, "applied", "$applied", "applied-after"};
 inline constexpr SideTableKind kLoadHistory{&TableOptions::load_table, "loaded", "$loaded"};
 
 // The receipt in which a target says which rules of its `apply_record` its rows were written under.
@@ -56,6 +58,10 @@ class SideTable {
   void Append(const Executor& executor, const std::vector<Field>& columns, const std::string& rows);
   void Replace(const Executor& executor, const std::vector<Field>& columns, const std::string& rows);
 
+  // In place of those two, for a target whose rows have gone back to those of `version`: takes back the batches that
+  // came later. Returns false if that leaves none, or if the earlier batches can no longer be told from the later ones.
+  bool GoBack(const Executor& executor, const Draft& target, Bound version);
+
   // Makes the added batch, if any, count when the target's draft commits. Either way, that commit then fails with
   // ConflictError if a rival's batch has come to count first. Call it last, when the statement can no longer fail.
   void CommitWith(Draft& target) const;
@@ -70,13 +76,16 @@ class SideTable {
   void ReadBatches();
   Batches LostBatches() const;
   void Create(const Executor& executor, const std::vector<Field>& columns);
-  void AddBatch(const Executor& executor, std::vector<Field> columns, const std::string& rows, int64_t previous);
+  void AddBatch(const Executor& executor, std::vector<Field> columns, const std::string& rows, int64_t previous,
+                std::optional<int64_t> previous_mark);
+  std::map<int64_t, int64_t> PreviousMarks(const Executor& executor) const;
   void RemoveLostBatches(const Executor& executor) const;
 
   StatementContext& context_;
   CatalogEntry target_;
   SideTableKind kind_;
   int64_t last_batch_;
+  std::optional<int64_t> last_mark_;
   std::optional<CatalogEntry> entry_;
   std::vector<Field> stored_columns_;
   Batches batches_;

@@ -6,6 +6,7 @@
 #include "lakewake/formats/table_writer.h"
 #include "lakewake/sql/statements/writes/side_table.h"
 #include "lakewake/storage/paths.h"
+#include "lakewake/write/version_marks.h"
 
 namespace lakewake::sql {
 namespace {
@@ -13,12 +14,6 @@ namespace {
 constexpr const char* kLoadedAfterReceipt = "loaded-after";
 constexpr const char* kEmptiedAfterReceipt = "loads-emptied-after";
 constexpr const char* kUncertainReceipt = "loads-uncertain-until";
-
-// It grows with the table's versions, and can still be compared when a version has expired.
-int64_t MarkOf(const Table& table, Bound version) {
-  if (!version) return 0;
-  return table.NumbersVersionsInOrder() ? version->value + 1 : table.Get(*version).timestamp.time_since_epoch().count();
-}
 
 bool PrecedesMark(const Table& table, Bound version, std::optional<int64_t> mark) {
   return mark && MarkOf(table, version) <= *mark;
