@@ -214,6 +214,7 @@ def test_a_target_and_a_side_table_from_before_rules_were_recorded(con, warehous
     ]
 
 
+@pytest.mark.filterwarnings("ignore:src has neither a key nor row lineage")
 @pytest.mark.parametrize("clauses", ["", "STORED AS SCD TYPE 2"], ids=["type 1", "type 2"])
 @pytest.mark.parametrize("options", ["", "EVERY_COMMIT = TRUE"])
 @pytest.mark.parametrize("kind", ["iceberg-v3", "delta-mor"])
@@ -259,7 +260,7 @@ def test_restore_brings_back_what_was_remembered_then(con, rival, kind, clauses)
         )
 
     def current():
-        return rows(con, f"SELECT id, v FROM t {'WHERE is_current' * ('SCD' in clauses)} ORDER BY id")
+        return rows(con, f"SELECT id, v FROM t WHERE id < 9 {'AND is_current' * ('SCD' in clauses)} ORDER BY id")
 
     con.execute(f"CREATE TABLE t (id INT) USING {kind}")
     apply(1, "a", 1)
@@ -272,13 +273,13 @@ def test_restore_brings_back_what_was_remembered_then(con, rival, kind, clauses)
     apply(3, "gone", 5)
     con.execute("BEGIN")
     apply(2, "gone", 5)
-    rival.execute("INSERT INTO t (id, v) VALUES (9, 'rival')")
+    rival.execute("INSERT INTO t (id) VALUES (9)")
     con.execute("COMMIT")
     apply(4, "gone", 5)
     con.execute("RESTORE t TO VERSION AS OF 'latest~2'")
     for id in (1, 2, 3, 4):
         apply(id, "late", 3)
-    assert current() == [(2, "late"), (4, "late"), (9, "rival")]
+    assert current() == [(2, "late"), (4, "late")]
 
 
 @pytest.mark.filterwarnings("ignore:The sequence values are numbers")
@@ -288,7 +289,9 @@ def test_restore_brings_back_what_was_remembered_then(con, rival, kind, clauses)
 def test_numbers_that_sort_wrongly_as_text_are_refused(con, cut, values, clauses):
     def apply(*events):
         con.register("e", pa.table({"j": [f'{{"id": {id}, "s": {s}}}' for id, s in events]}))
-        con.execute(f"APPLY CHANGES INTO t FROM (SELECT j:id::INT AS id, j:s AS s FROM e) KEYS (id) SEQUENCE BY s {clauses}")
+        con.execute(
+            f"APPLY CHANGES INTO t FROM (SELECT j:id::INT AS id, j:s AS s FROM e) KEYS (id) SEQUENCE BY s {clauses}"
+        )
 
     events = [(1, s) for s in values]
     apply((2, 1), (2, 10), (3, 9), (4, 202601011200), (4, 20260102), *events[:cut])

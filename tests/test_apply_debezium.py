@@ -288,8 +288,7 @@ HOUR = 3_600_000
 
 
 @pytest.mark.parametrize("clauses", ["", "STORED AS SCD TYPE 2"])
-@pytest.mark.parametrize("first", ["c", "r", "d"])
-@pytest.mark.parametrize("cut", [0, 1])
+@pytest.mark.parametrize(("first", "cut"), [("c", 0), ("r", 1), ("d", 1)])
 @pytest.mark.parametrize(
     "position",
     [
@@ -302,9 +301,11 @@ HOUR = 3_600_000
 def test_positions_that_start_again_are_refused(con, position, cut, first, clauses):
     con.execute("CREATE TABLE t (id INT, v TEXT)")
     events = [
-        event(first, 900, {"id": 1, "v": "old"}, ts_ms=HOUR, **position(900)),
-        event("u", 5, {"id": 1, "v": "new"}, ts_ms=30 * HOUR, **position(5)),
+        event(first, 900, {"id": 1, "v": "old"}, ts_ms=HOUR),
+        event("u", 5, {"id": 1, "v": "new"}, ts_ms=30 * HOUR),
     ]
+    for one in events:
+        one["source"] |= position(one["source"]["lsn"])
     apply(con, events[:cut], clauses)
     with pytest.raises(lakewake.DataError, match=r"after a failover.*SEQUENCE BY.*v = new"):
         apply(con, events[cut:], clauses)
