@@ -167,7 +167,7 @@ def test_a_query_whose_column_became_text_loses_no_zeros(con):
     apply = "APPLY CHANGES INTO t FROM (SELECT 1 AS id, {} AS n) KEYS (id)"
     con.execute(apply.format(5))
     for harmless in ("'0'", "'60'"):
-        with pytest.raises(lakewake.DataError, match="'n' is now text.*leading zeros of 007"):
+        with pytest.raises(lakewake.DataError, match=r"'n' is now text.*leading zeros of 007"):
             con.execute(apply.format("'007'"))
         con.execute(apply.format(harmless))
     assert rows(con, apply.format("'007'::INT") + "; FROM t") == [(1, 7)]
