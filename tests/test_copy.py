@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import random
+import warnings
 from datetime import date, datetime
 
 import pyarrow as pa
@@ -141,8 +142,60 @@ def test_a_comment_takes_no_row_with_it(con, tmp_path):
 
 
 def test_rows_above_a_header_are_no_title(con, tmp_path):
-    with pytest.warns(lakewake.LakewakeWarning, match="Line 2 has the names of the columns"):
-        assert loaded(con, tmp_path / "x.csv", "a TEXT, b TEXT", b"1,2\na,b\n") == [("1", "2"), ("a", "b")]
+    file = (con, tmp_path / "x.csv", "a TEXT, b TEXT", b"1,2\na,b\n")
+    with pytest.raises(lakewake.DataError, match=r"Line 2 has the names of the columns.*SKIP 1.*HEADER false"):
+        loaded(*file)
+    assert loaded(*file, "(HEADER false)") == [("1", "2"), ("a", "b")]
+    assert loaded(*file, "(SKIP 1)") == []
+
+
+@pytest.mark.parametrize("header", ["Full Name,Town", "Person,homeCity", "ci ty,Who"])
+def test_a_line_that_is_like_the_columns_names_is_no_row_unasked(con, tmp_path, header):
+    file = (con, tmp_path / "x.csv", "name TEXT, city TEXT", f"{header}\nAda,York\n".encode())
+    with pytest.raises(lakewake.DataError, match=r"HEADER true.*HEADER false"):
+        loaded(*file)
+    assert loaded(*file, "(HEADER true)") == [("Ada", "York")]
+    assert loaded(*file, "(HEADER false)") == [tuple(header.split(",")), ("Ada", "York")]
+
+
+def test_text_without_a_header_goes_by_position(con, tmp_path):
+    table = (con, tmp_path / "x.csv", "name TEXT, city TEXT")
+    with pytest.warns(lakewake.LakewakeWarning, match="give HEADER true"):
+        assert len(loaded(*table, b"Ada,Kansas City\nBo,Mexico City\n")) == 2
+    with warnings.catch_warnings(action="error"):
+        for content in (b"Ada,York\nBo,York\n", b"Ada,1 City Road\nBo,Leeds\n", b"Ada,York\n"):
+            assert len(loaded(*table, content)) == content.count(b"\n")
+
+
+def test_a_struct_takes_its_fields_in_any_case_and_loses_none(con, tmp_path):
+    table = (con, tmp_path / "x.json", "s STRUCT(a INT, b INT)[]")
+    assert loaded(*table, b'{"s": [{"A": 1, "b": 2, "c": null}]}') == [("[{'a': 1, 'b': 2}]",)]
+    with pytest.raises(lakewake.DataError, match="the key 'a' twice"):
+        loaded(*table, b'{"s": [{"A": 1, "a": 2}]}')
+    with pytest.raises(lakewake.DataError, match="the field 'c', and the column has not"):
+        loaded(*table, b'{"s": [{"A": 1, "b": 2, "c": 3}]}')
+    with pytest.raises(lakewake.DataError):
+        loaded(con, tmp_path / "x.csv", table[2], b's\n"[{""a"": 1, ""c"": 3}]"\n')
+
+    write(tmp_path / "x.parquet", {"s": [[{"A": 1, "c": None}], [{"A": 2, "c": 3}]]})
+    extra = "[{a: 1, c: 3}]"
+    for statement in (
+        f"COPY t FROM '{tmp_path}/x.parquet'",
+        f"INSERT INTO t VALUES ({extra})",
+        "INSERT INTO t SELECT [MAP {'a': 1, 'c': 3}]",
+        f"MERGE INTO t USING (SELECT {extra} AS s) o ON false WHEN NOT MATCHED THEN INSERT *",
+    ):
+        with pytest.raises(lakewake.DataError, match="the field 'c', and the column has not"):
+            con.execute(statement)
+    for document in (f"to_json({extra})", f"{extra}::TEXT"):
+        with pytest.raises(lakewake.DataError):
+            con.execute(f"INSERT INTO t SELECT {document}")
+    con.execute(
+        f"COPY INTO t FROM '{tmp_path}/x.parquet' ON_ERROR = CONTINUE; INSERT INTO t SELECT {extra}::STRUCT(a INT)[]"
+    )
+    assert rows(con, "FROM t") == [([{"a": 1, "b": None}],)] * 2
+    with pytest.raises(lakewake.DataError, match="the field 'c'"):
+        con.execute(f"UPDATE t SET s = {extra}")
 
 
 def write(path, content):

@@ -211,6 +211,27 @@ def test_auto_does_not_trust_row_ids_that_a_commit_broke(tmp_path):
         assert sorted_ids(builder.open().changes(identity="lineage")) == [1, 1, 2]
 
 
+def test_a_time_is_refused_where_a_copy_has_lost_the_files_times(log):
+    for version in range(7):
+        lines = [json.loads(line) for line in commit(log, version).read_text().splitlines()]
+        for line in lines:
+            if "commitInfo" in line:
+                line["commitInfo"]["timestamp"] = 86_400_000 * (version + 1)
+        commit(log, version).write_text("\n".join(map(json.dumps, lines)))
+        if version < 3:
+            os.utime(commit(log, version), (0, 86_400 * (version + 1) + 60))
+    table = lakewake.open_table(log.parent)
+    assert sorted_ids(table.scan("1970-01-01 12:00")) == []
+    assert sorted_ids(table.scan("1970-01-03 00:00:30")) == [0]
+    assert sorted_ids(table.scan("1970-01-04 12:00")) == [0, 1, 2]
+    assert sorted_ids(table.scan(table.versions()[4].timestamp)) == [0, 1, 2, 3, 4]
+    with pytest.raises(lakewake.HistoryError, match=r"version 3 was written at 1970-01-05.*Give a version"):
+        table.scan("1970-01-06 12:00")
+    os.utime(commit(log, 0))
+    with pytest.raises(lakewake.HistoryError, match="version 0 was written"):
+        lakewake.open_table(log.parent).scan("1970-01-04 12:00")
+
+
 def test_times_are_those_of_the_commit_files(log):
     for version in range(7):
         os.utime(commit(log, version), (0, 3600 * (version + 1)))

@@ -11,6 +11,8 @@ from deltalake import write_deltalake
 from support.manual import ROOT, examples
 from support.warehouses import KINDS, contents, rows, value
 
+import lakewake
+
 pytestmark = pytest.mark.filterwarnings("ignore::lakewake.LakewakeWarning")
 # It is short and sorts last, so that it is the upper bound of its files.
 MARKER = "zz9erased"
@@ -111,6 +113,21 @@ def test_a_pipeline_forgets_a_person(con, warehouse, tmp_path, kind):
     assert traces(warehouse) == []
     con.execute("INSERT INTO t VALUES (60, 'p60', 1); ALTER DYNAMIC TABLE d REFRESH")
     assert value(con, "SELECT count(*) FROM d") == value(con, "SELECT count(*) FROM t") == 41
+
+
+def test_the_errors_of_failed_runs_are_erased(con, warehouse):
+    con.execute("""
+        CREATE TABLE t (id INT PRIMARY KEY, email TEXT); CREATE TASK k AS SELECT sum(email::INT) FROM t;
+        CREATE DYNAMIC TABLE d TARGET_LAG = '1 hour' AS SELECT email::INT AS n FROM t""")
+    con.execute(f"INSERT INTO t VALUES (1, '{MARKER}')")
+    for statement in ("EXECUTE TASK k", "ALTER DYNAMIC TABLE d REFRESH"):
+        with pytest.raises(lakewake.Error, match=MARKER):
+            con.execute(statement)
+    con.execute("DELETE FROM t; OPTIMIZE; VACUUM; VACUUM RETAIN 1 VERSIONS DRY RUN")
+    assert MARKER in value(con, "SELECT error_message FROM task_history()")
+    con.execute("ALTER DYNAMIC TABLE d REFRESH; VACUUM RETAIN 1 VERSIONS")
+    assert traces(warehouse) == []
+    assert rows(con, "SELECT state, error_message LIKE '%erased%' FROM task_history()") == [("FAILED", True)]
 
 
 def vacuum_warnings(con, table=""):

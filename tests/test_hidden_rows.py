@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 import uuid
 from pathlib import Path
 
@@ -289,3 +290,68 @@ def test_the_id_of_a_group_does_not_give_its_hidden_key_away(admin, ann):
     query(ann, "CREATE OR REPLACE VIEW source AS SELECT id AS n FROM guesses GROUP BY id")
     assert hidden
     assert not hidden & set(query(ann, ids))
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["note::INT > 0", "error(note)", "timezone(note, TIMESTAMP '2026-01-01') IS NULL", "to_date(note) IS NULL"],
+)
+def test_a_views_own_error_does_not_quote_a_hidden_row(admin, ann, condition):
+    admin.execute(f"""
+        DELETE FROM t WHERE shown; CREATE VIEW inner_view AS FROM t;
+        CREATE VIEW failing AS SELECT id FROM inner_view WHERE {condition}; GRANT SELECT ON failing TO ann""")
+    for statement in ("FROM failing", f"FROM failing {ALL_CHANGES}", "CREATE TABLE hers AS FROM failing"):
+        assert "one that a view hides" in outcome(ann, statement)
+    admin.execute("GRANT SELECT ON t TO ann")
+    assert "HIDDEN" in outcome(ann, "FROM failing")
+
+
+def test_a_view_that_cannot_fail_leaves_its_reader_the_cause(admin, ann):
+    admin.execute("""
+        CREATE VIEW plain AS SELECT note FROM t JOIN allowed USING (id) WHERE id IN (1, 2) AND note <> current_user;
+        GRANT SELECT ON plain TO ann""")
+    assert "own 1" in outcome(ann, "SELECT ('own ' || note)::INT FROM plain")
+
+
+@pytest.mark.parametrize("format", ["iceberg", "delta"])
+def test_a_views_changes_do_not_reach_back_to_before_it_was_made(admin, ann, format):
+    admin.execute(f"""
+        CREATE TABLE old (id INT PRIMARY KEY, note TEXT) USING {format}; CREATE VIEW early AS FROM old;
+        INSERT INTO old VALUES (1, 'HIDDEN'); UPDATE old SET note = 'redacted';
+        CREATE VIEW late AS FROM old; GRANT SELECT ON late TO ann""")
+    query(ann, "CREATE VIEW hers AS FROM late; CREATE STREAM s ON VIEW late")
+    time.sleep(0.02)  # The time of a file is coarse.
+    admin.execute("UPDATE old SET note = 'new'")
+    appends = "CHANGES (INFORMATION => APPEND_ONLY) AT (VERSION => 'beginning')"
+    changes = "CHANGES (INFORMATION => DEFAULT)"
+    for view in ("late", "hers"):
+        for statement in (
+            f"FROM {view} {appends}",
+            f"FROM {view} {changes} AT (VERSION => 'latest~2')",
+            f"FROM {view} {ALL_CHANGES} END (VERSION => 'latest~2')",
+            f"CREATE STREAM made ON VIEW {view} AT (VERSION => 'latest~2')",
+            f"CREATE STREAM made ON VIEW {view} AT (VERSION => 'beginning') APPEND_ONLY = TRUE",
+        ):
+            assert "reach back to before view" in outcome(ann, statement), statement
+    for source in ("s", f"late {changes} AT (VERSION => 'latest~1')", f"late {changes} AT (STREAM => 's')"):
+        assert sorted(query(ann, f"SELECT note FROM {source}")) == [("new",), ("redacted",)]
+    assert query(ann, f"SELECT note FROM late {ALL_CHANGES}") == [("new",)]
+    admin.execute("GRANT SELECT ON early TO ann")
+    assert "HIDDEN" in str(query(ann, f"FROM early {appends}"))
+    admin.execute("GRANT SELECT ON old TO ann")
+    assert "HIDDEN" in str(query(ann, f"FROM late {appends}"))
+
+
+@pytest.mark.parametrize("format", ["iceberg", "delta"])
+def test_literals_about_another_table_are_for_their_author(admin, ann, format):
+    admin.execute(f"""
+        CREATE STREAM s ON TABLE t; CREATE MACRO found(x) AS (SELECT count(*) FROM t WHERE note = x);
+        CREATE TABLE pub USING {format} AS SELECT count(*) AS n FROM t WHERE note = 'HIDDEN';
+        INSERT INTO pub SELECT count(*) FROM s WHERE note = 'HIDDEN'; INSERT INTO pub VALUES (found('HIDDEN'));
+        BEGIN; INSERT INTO pub SELECT count(*) FROM filtered WHERE note = 'HIDDEN'; INSERT INTO pub VALUES (5); COMMIT;
+        UPDATE pub SET n = 41 WHERE n = (SELECT max(n) FROM pub); GRANT SELECT, INSERT ON pub TO ann""")
+    query(ann, "INSERT INTO pub SELECT 42 FROM filtered")
+    statements = "SELECT statement FROM pub$snapshots"
+    assert str(rows(admin, statements)).count("HIDDEN") == 4
+    seen = str(query(ann, statements))
+    assert ("HIDDEN" in seen, "note = ?" in seen, "n = 41" in seen, "SELECT 42" in seen) == (False, True, True, True)

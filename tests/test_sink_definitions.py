@@ -35,6 +35,15 @@ def fail(con, name):
         con.execute(f"ALTER SINK {name} REFRESH")
 
 
+def test_an_erasure_takes_the_messages_of_failed_runs(con, warehouse, into):
+    con.execute(f"CREATE SINK s FROM t {into}")
+    fail(con, "s")
+    assert any(b"refused" in data for data in contents(warehouse).values())
+    con.execute("VACUUM RETAIN 1 VERSIONS")
+    assert not any(b"refused" in data for data in contents(warehouse).values())
+    assert "erased" in str(show(con, "*"))
+
+
 def test_a_sink_is_made_altered_and_dropped(con, rival, into):
     con.execute(f"CREATE SINK s FROM t {into} KEY (ID) TARGET_LAG = '120 seconds' TAKE OVER COMMENT = 'for the shop'")
     con.execute(f"CREATE SINK IF NOT EXISTS s FROM t {into}")

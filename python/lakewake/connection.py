@@ -14,7 +14,7 @@ import pyarrow as pa
 from . import _arguments, _core
 from ._shared_session import SharedSession
 from ._streams import warn_caller
-from .cursor import Cursor
+from .cursor import Cursor, StreamCursor
 from .errors import UsageError
 from .table import Version
 
@@ -116,14 +116,25 @@ class Connection:
     def consume(self, stream: str) -> Iterator[Cursor]:
         """Gives a cursor over a stream's records, and moves its offset if the block ends without an exception.
 
-        The block is a transaction, so what it writes through this connection commits with the offset.
+        The block is a transaction, so what it writes through this connection commits with the offset. A block that
+        fetches only some of the records fails, unless one of its statements has consumed the stream too.
         """
         _require_name("stream", stream)
-        with self._shared.transaction(), self.cursor() as changes:
+        with self._shared.transaction(), StreamCursor(self) as changes:
             self.execute(f"DESCRIBE STREAM {stream}")
-            result = changes._start(f"FROM {stream}", None)
-            yield changes
+            result = changes._read(stream)
+            try:
+                yield changes
+            except BaseException:
+                changes._records = None  # Closing the cursor need not look for more records.
+                raise
             with self._shared.turn():
+                if not self._shared.session().has_consumed(result) and changes._stopped_early():
+                    raise UsageError(
+                        f"The block fetched only some of the records of stream {stream}, and the rest would be lost. "
+                        "Nothing was committed. Fetch all of the records, or fetch none to skip them."
+                    )
+                changes._records = None
                 self._shared.session().consume(result)
 
     def commit(self) -> None:

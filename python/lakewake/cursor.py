@@ -1,7 +1,7 @@
 """The result of a statement, as rows, Arrow or pandas."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -212,3 +212,34 @@ class Cursor:
         if self._batches is None:
             raise ProgrammingError("There are no rows to fetch. Execute a query first.")
         return self._batches
+
+
+class StreamCursor(Cursor):
+    """The cursor of Connection.consume. It can tell whether only some of the records were fetched."""
+
+    _records: _ResultBatches | None = None  # Set until it is known whether some were left.
+    _has_begun = False
+    _has_left_records = False
+
+    def _read(self, stream: str) -> _core.Result:
+        result = self._start(f"FROM {stream}", None)
+        self._records = self._batches
+        return result
+
+    def _stopped_early(self) -> bool:
+        records = self._records
+        if records is not None and self._has_begun:
+            self._has_left_records = True  # This stands if the records fail.
+            self._has_left_records = bool(self._rows) or any(batch.num_rows for batch in records)
+        self._records = None
+        return self._has_left_records
+
+    def _require_result(self) -> _ResultBatches:
+        self._has_begun = True
+        return super()._require_result()
+
+    def _discard(self) -> None:
+        with suppress(Error):  # Closing must not fail, and the end of the block reports the records that were left.
+            self._stopped_early()
+        self._records = None
+        super()._discard()

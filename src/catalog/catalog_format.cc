@@ -53,7 +53,8 @@ constexpr std::array kTablesOfFormat2 = {
     R"(CREATE TABLE lakewake_refreshes (
          record_id TEXT NOT NULL, number BIGINT NOT NULL, refresh TEXT NOT NULL, PRIMARY KEY (record_id, number)))",
     R"(CREATE TABLE lakewake_statements (
-         table_id TEXT NOT NULL, version BIGINT NOT NULL, statement TEXT NOT NULL, PRIMARY KEY (table_id, version)))",
+         table_id TEXT NOT NULL, version BIGINT NOT NULL, statement TEXT NOT NULL, only_for TEXT NOT NULL,
+         PRIMARY KEY (table_id, version)))",
     R"(CREATE TABLE lakewake_sink_definitions (
          namespace TEXT NOT NULL, name TEXT NOT NULL, id TEXT NOT NULL, definition TEXT NOT NULL,
          PRIMARY KEY (namespace, name)))",

@@ -161,6 +161,7 @@ struct ViewEntry {
   Namespace default_schema;  // Where the names in `query` are looked up.
   bool is_secure = false;    // Only its owner sees its query.
   std::string comment;
+  std::optional<Timestamp> created;  // A view from a catalog of format 1 has no such time.
 };
 
 struct MacroEntry {

@@ -58,7 +58,8 @@ Json DefinitionJson(const ViewEntry& view) {
           {"columns", view.column_names},
           {"scope", view.default_schema.Text()},
           {"is_secure", view.is_secure},
-          {"comment", view.comment}};
+          {"comment", view.comment},
+          {"created_ms", view.created ? Json(ToUnixMillis(*view.created)) : Json()}};
 }
 
 Json DefinitionJson(const MacroEntry& macro) {
@@ -183,6 +184,8 @@ CatalogEntry DecodeDefinition(std::string_view kind, std::string_view text) {
     entry.definition =
         ViewEntry{Member(json, "query"), Member(json, "columns"), Namespace::Parse(Member(json, "scope")),
                   json.value("is_secure", false), TextMember(json, "comment")};
+    if (const auto created = OptionalMember<int64_t>(json, "created_ms"))
+      std::get<ViewEntry>(entry.definition).created = FromUnixMillis(*created);
   } else if (kind == KindName(Kind::kStream)) {
     entry.definition = StreamFrom(json);
   } else if (kind == KindName(Kind::kMacro)) {

@@ -10,18 +10,20 @@ namespace lakewake {
 
 void StatementStore::Add(const CatalogEntry& table, VersionId version, const Author& author) const {
   if (!Wants(table, author)) return;
+  const bool reads_others = author.read_ids.size() > author.read_ids.count(table.id);
   catalog_.database().Run(
-      "INSERT INTO lakewake_statements VALUES (?, ?, ?) "
-      "ON CONFLICT (table_id, version) DO UPDATE SET statement = excluded.statement",
-      {table.id, std::to_string(version.value), author.text});
+      "INSERT INTO lakewake_statements VALUES (?, ?, ?, ?) "
+      "ON CONFLICT (table_id, version) DO UPDATE SET statement = excluded.statement, only_for = excluded.only_for",
+      {table.id, std::to_string(version.value), author.text, reads_others ? author.user : ""});
 }
 
-StatementTexts StatementStore::TextsOf(const std::string& table_id) const {
+StatementTexts StatementStore::TextsOf(const std::string& table_id, const std::optional<std::string>& user) const {
   StatementTexts texts;
   if (!catalog_.has_current_format()) return texts;
-  for (Database::Row& row :
-       catalog_.database().Run("SELECT version, statement FROM lakewake_statements WHERE table_id = ?", {table_id}))
-    texts[ParseInteger(row[0]).value_or(-1)] = std::move(row[1]);
+  for (Database::Row& row : catalog_.database().Run(
+           "SELECT version, statement, only_for FROM lakewake_statements WHERE table_id = ?", {table_id})) {
+    if (!user || row[2].empty() || row[2] == *user) texts[ParseInteger(row[0]).value_or(-1)] = std::move(row[1]);
+  }
   return texts;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,8 +28,9 @@ class StatementStore {
 
   // Does nothing unless the store Wants the text.
   void Add(const CatalogEntry& table, VersionId version, const Author& author) const;
-  // The caller checks the reader's rights.
-  StatementTexts TextsOf(const std::string& table_id) const;
+  // The caller checks that the reader may read the table. The literals of a statement that read another table may be
+  // that table's values, so a `user` gets such a text only as its author. The administrator gives no `user`.
+  StatementTexts TextsOf(const std::string& table_id, const std::optional<std::string>& user = std::nullopt) const;
   std::vector<VersionId> VersionsOf(const std::string& table_id) const;
   void Remove(const std::string& table_id, const std::vector<VersionId>& versions) const;
   void RemoveAll(const std::string& table_id) const;

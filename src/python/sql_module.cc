@@ -85,6 +85,7 @@ void BindSql(nb::module_& module) {
       .def("fits_in_transaction", FitsInTransaction)
       .def("hold_transaction", &sql::Session::HoldTransaction)
       .def("consume", &sql::Session::Consume, nb::call_guard<GilReleased>())
+      .def("has_consumed", &sql::Session::HasConsumed)
       .def("register",
            [](sql::Session& self, const std::string& name, const nb::list& given) {
              std::vector<BatchPtr> batches;

@@ -317,6 +317,12 @@ void Session::Consume(const Result& query) {
   query.statement().ConsumeStreams(*open_);
 }
 
+bool Session::HasConsumed(const Result& query) const {
+  return open_ && std::ranges::all_of(query.statement().streams(), [this](const StreamMove& move) {
+           return std::ranges::count(open_->moves(), move.id, &StreamMove::id) > 0;
+         });
+}
+
 void Session::Register(const std::string& name, const std::vector<BatchPtr>& batches) {
   names_.frames.erase(Lowercase(name));
   if (!batches.empty()) names_.frames[Lowercase(name)] = std::make_shared<const BatchStore>(batches);

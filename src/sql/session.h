@@ -57,6 +57,8 @@ class Session {
   void HoldTransaction(bool is_held) { is_held_ = is_held; }
   // Consumes the streams that a query read, as if a write in the open transaction had read them.
   void Consume(const Result& query);
+  // Whether the open transaction moves the offsets of those streams already.
+  bool HasConsumed(const Result& query) const;
 
   // Lets queries read `batches` under a name. Without any batches, the name is freed.
   void Register(const std::string& name, const std::vector<BatchPtr>& batches);

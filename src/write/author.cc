@@ -33,6 +33,7 @@ void Author::Add(const Author& next) {
   user = next.user;
   job = next.job;
   if (next.outline.empty()) return;
+  read_ids.insert(next.read_ids.begin(), next.read_ids.end());
   AppendStatement(outline, next.outline, kLongestOutline);
   AppendStatement(text, next.text.empty() ? next.outline : next.text, kLongestText);
 }

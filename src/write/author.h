@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "lakewake/formats/table.h"
@@ -18,6 +19,8 @@ struct Author {
   std::string job;
   std::string outline;  // The statement without its literals.
   std::string text;     // The statement with its literals, which only the catalog may store.
+  // The entries that a statement with literals has read. The empty id stands for any path.
+  std::set<std::string> read_ids;
 
   // Adds another statement of the same commit, unless it repeats the last one.
   void Add(const Author& next);

@@ -56,6 +56,14 @@ void NoteRunningTransactions(const std::vector<std::string>& names, std::string&
   commit_text.replace(0, end, DumpJson(first));
 }
 
+std::optional<Timestamp> WritersTimeOf(Storage& storage, const LogListing& listing, int64_t version) {
+  if (!listing.commits.contains(version)) return std::nullopt;
+  const Json info = ReadCommitInfo(storage, listing.CommitPath(version));
+  const std::optional<int64_t> millis = AsInteger(MemberOrEmpty(info, "timestamp"));
+  if (!millis || *millis <= 0 || FindMember(info, "inCommitTimestamp") != nullptr) return std::nullopt;
+  return FromUnixMillis(*millis);
+}
+
 bool WasCommittedAfter(Storage& storage, const LogListing& listing, int64_t version, const ReadMoment& moment) {
   // A version that has only its checkpoint left is an old one.
   if (!listing.commits.contains(version)) return false;

@@ -26,6 +26,9 @@ void NoteProvenance(const Provenance& provenance, Json& commit_info);
 // began before the commit, whatever the clocks say.
 void NoteRunningTransactions(const std::vector<std::string>& names, std::string& commit_text);
 
+// The time that a commit's writer recorded, if it did and the table has no in-commit timestamps.
+std::optional<Timestamp> WritersTimeOf(Storage& storage, const LogListing& listing, int64_t version);
+
 // Whether a listed version was made after `moment`. Without the names of running transactions its time decides, and a
 // time that is still to come counts as before.
 bool WasCommittedAfter(Storage& storage, const LogListing& listing, int64_t version, const ReadMoment& moment);

@@ -161,9 +161,11 @@ class DeltaTable : public Table {
     for (size_t i = ids.size(); i-- > 0;) {
       CheckInterrupt();
       const Version version = Get(ids[i]);
+      if (version.timestamp < time && i + 1 < ids.size()) RequireLaterThan(time, ids[i + 1]);
       if (version.timestamp <= time) return version.id;
       if (!version.DirectlyFollows(i == 0 ? Bound() : ids[i - 1])) ThrowExpiredTime(time, version);
     }
+    RequireLaterThan(time, ids.front());
     return std::nullopt;
   }
 
@@ -250,6 +252,17 @@ class DeltaTable : public Table {
 
  private:
   bool CountsFilesExactly() const override { return true; }
+
+  // A copy of a table gives its files new times, and its commits then seem to be later than they were.
+  void RequireLaterThan(Timestamp time, VersionId id) const {
+    const Timestamp modified = Get(id).timestamp;
+    const auto written = IsInFuture(modified) ? std::nullopt : WritersTimeOf(*storage(), *listing_, id.value);
+    if (!written || *written > time || modified - *written <= std::chrono::hours(1)) return;
+    throw HistoryError(fmt::format(
+        "It is not known which version table '{}' had at {}: version {} was written at {}, but its file is dated {}, "
+        "as happens when a table is copied. Give a version from `lakewake history` in place of the time.",
+        location(), FormatTimestamp(time), id.value, FormatTimestamp(*written), FormatTimestamp(modified)));
+  }
 
   std::vector<VersionId> ListedBetween(int64_t after, int64_t through) const {
     std::vector<VersionId> ids;

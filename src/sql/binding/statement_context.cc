@@ -37,8 +37,16 @@ std::optional<CatalogEntry> StatementContext::FindEntry(const std::string& name_
   return name && !IsTemporary(*name) && !FindFrame(*name) ? name_context_.resolver.FindEntry(*name) : std::nullopt;
 }
 
+void StatementContext::NoteSource(const CatalogEntry* entry) {
+  if (entry != nullptr ? !session_access_.Holds(Privilege::kSelect, *entry) : !session_access_.is_administrator())
+    ++hidden_sources;
+  if (Author& author = transaction().warehouse().author(); author.has_literals())
+    author.read_ids.insert(entry != nullptr ? entry->id : "");
+}
+
 NamedTable StatementContext::OpenTable(const CatalogEntry& table) {
   access().Require(Privilege::kSelect, table);
+  NoteSource(&table);
   const TablePtr opened = transaction().Open(table);
   PassWarningsOn(*opened);
   read_tables_.insert(table.id);
@@ -58,6 +66,7 @@ NamedTable StatementContext::OpenTable(const std::string& name_or_path, OpenOpti
   }
   if (name && !access().may_name_paths()) name_context_.resolver.Entry(*name);  // Throws.
   access().RequireMayNamePaths();
+  NoteSource(nullptr);
   const std::string location = NormalizeLocation(name_or_path);
   const auto info = IsRemote(location) ? FileInfo{.is_folder = true} : LocalStorage()->Stat(location);
   if (!info && name) name_context_.resolver.Entry(*name);  // Throws.

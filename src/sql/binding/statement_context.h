@@ -143,6 +143,10 @@ class StatementContext {
   bool wants_only_columns = false;
   // An error about a value must not quote it, since it may be from a row that the user cannot read.
   bool hides_values_in_errors = false;
+  // How often views have opened a table, a path or a stream that the session's user may not read.
+  int64_t hidden_sources = 0;
+  // Counts in `hidden_sources`, and tells the statement's Author. A path has no entry.
+  void NoteSource(const CatalogEntry* entry);
 
   // The streams that the statement reads are consumed only if it asks for that, once it has succeeded.
   void NoteStream(const StreamMove& move) { streams_.push_back(move); }

@@ -18,6 +18,7 @@
 #include "lakewake/sql/engine/lockdown.h"
 #include "lakewake/sql/engine/pushdown.h"
 #include "lakewake/sql/engine/text_casts.h"
+#include "lakewake/sql/engine/uuid_comparisons.h"
 #include "lakewake/sql/syntax/sql_error.h"
 
 namespace lakewake::sql {
@@ -80,6 +81,7 @@ void BoundCondition::Bind(const Schema& schema, const arrow::FieldVector& added)
   if (parsed->HasSubquery()) throw StatementError("A condition cannot hold a subquery. Use SQL for that.");
   condition_ = duckdb::WhereBinder(*binder, client).Bind(parsed);
   ReplaceGuessingCasts(client, condition_);
+  CompareUuidsByValue(client, condition_, schema);
   filter_ = ToPredicate(client, *condition_, schema, [&schema](const duckdb::ColumnBinding& binding) {
     const size_t column = binding.column_index.GetIndex();
     return column < schema.columns.size() ? std::optional(column) : std::nullopt;

@@ -41,6 +41,7 @@ class Execution {
     const duckdb::QueryParameters as_arrow(duckdb::make_shared_ptr<duckdb::ArrowFormat>(RowsPerBatch()));
     retained_ = engine.connection().Submit(std::move(parsed.statement), values, as_arrow);
     RequireSuccess(*retained_);
+    is_bound_ = true;
     if (retained_->MetadataAvailable() && duckdb::StreamsByDefault(type, *retained_, false)) {
       ReadColumns(*retained_);
       stream_.emplace(std::move(retained_));
@@ -82,6 +83,10 @@ class Execution {
       ThrowEngineError(handle.GetErrorObject(), *script_, rewritten_);
     } catch (const DataError&) {
       if (!context_->hides_values_in_errors) throw;
+    } catch (const Error&) {
+      // Some functions report a value as they would a mistake in the statement, such as an unknown time zone.
+      const bool is_out_of_memory = handle.GetErrorObject().Type() == duckdb::ExceptionType::OUT_OF_MEMORY;
+      if (!context_->hides_values_in_errors || !is_bound_ || is_out_of_memory) throw;
     }
     throw DataError(
         "An expression failed on a row. The row may be one that a view hides, so only a user who may read the view's "
@@ -123,6 +128,7 @@ class Execution {
   std::shared_ptr<StatementContext> context_;
   std::shared_ptr<const Script> script_;
   Rewritten rewritten_;
+  bool is_bound_ = false;
   duckdb::unique_ptr<duckdb::QueryResult> retained_;
   std::optional<duckdb::QueryResultStream<duckdb::ArrowFormat>> stream_;
   std::shared_ptr<arrow::Schema> schema_;

@@ -14,6 +14,7 @@
 #include <string>
 #include <utility>
 
+#include "lakewake/sql/engine/uuid_comparisons.h"
 #include "lakewake/sql/statements/writes/stored_values.h"
 
 namespace lakewake::sql {
@@ -118,7 +119,9 @@ void ReplaceGuessingCasts(duckdb::ClientContext& context, duckdb::LogicalOperato
 void ReadImplicitTextAsStored(duckdb::DBConfig& config) {
   duckdb::PlannerExtension extension;
   extension.post_bind_function = [](duckdb::PlannerExtensionInput& input, duckdb::BoundStatement& statement) {
-    if (statement.plan) ReplaceGuessingCasts(input.context, *statement.plan);
+    if (!statement.plan) return;
+    ReplaceGuessingCasts(input.context, *statement.plan);
+    CompareUuidsByValue(input.context, *statement.plan);
   };
   duckdb::PlannerExtension::Register(config, extension);
 }

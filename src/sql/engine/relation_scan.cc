@@ -298,6 +298,11 @@ const Relation* RelationOf(const duckdb::LogicalGet& scan) {
   return scan.function.bind == BindScan ? scan.bind_data->Cast<BoundScan>().relation.get() : nullptr;
 }
 
+const Field* TableFieldOf(const duckdb::LogicalGet& scan, const duckdb::ColumnBinding& column) {
+  const std::optional<size_t> place = TableColumnOf(scan, column);
+  return place ? &TableSchemaOf(RelationOf(scan))->columns[*place] : nullptr;
+}
+
 void SkipPagesBy(ClientContext& client, duckdb::LogicalGet& scan, const duckdb::Expression& condition) {
   AddFilter(client, scan, condition, true);
 }

@@ -20,6 +20,9 @@ duckdb::TableFunction MakeRelationScan(const std::string& name, RelationBinder b
 // Null unless the scan is of such a function.
 const Relation* RelationOf(const duckdb::LogicalGet& scan);
 
+// The column of its table that such a scan gives under a binding, or null.
+const Field* TableFieldOf(const duckdb::LogicalGet& scan, const duckdb::ColumnBinding& column);
+
 // Lets such a scan skip files and pages by a condition whose author may not see all of the scan's rows.
 void SkipPagesBy(duckdb::ClientContext& client, duckdb::LogicalGet& scan, const duckdb::Expression& condition);
 

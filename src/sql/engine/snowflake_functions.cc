@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -233,12 +234,14 @@ Expanded ExpandTryToDate(CallExpansion& call) {
       AsText(call, 0), fmt::format("TRY({}(given, {})).clock::DATE", kReadTimeKernel, TimeFormatSql(call, 0, 1))));
 }
 
-// Whether DuckDB's own to_timestamp takes the one argument, as seconds.
+// Whether DuckDB's own to_timestamp takes the one argument, as seconds. Text that counts more than a thousand years
+// of them is in a smaller unit.
 bool IsSecondsForDuckDb(const CallExpansion& call) {
   if (call.TypeOf(0).id() == TypeId::UNKNOWN) return true;
   if (!HoldsText(call, 0)) return !HoldsDateOrTimestamp(call, 0);
   const std::optional<duckdb::Value> literal = call.IsLiteral(0) ? call.ConstantOf(0) : std::nullopt;
-  return literal && literal->DefaultTryCastAs(duckdb::LogicalType::DOUBLE);
+  const auto seconds = literal ? literal->DefaultTryCastAs(duckdb::LogicalType::DOUBLE) : std::nullopt;
+  return seconds && (seconds->IsNull() || std::abs(seconds->GetValue<double>()) < kLargestEpochSeconds);
 }
 
 Expanded ExpandToTimestampNtz(CallExpansion& call) {

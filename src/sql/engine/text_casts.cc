@@ -21,7 +21,9 @@
 
 #include "lakewake/base/text.h"
 #include "lakewake/sql/engine/implicit_casts.h"
+#include "lakewake/sql/engine/lost_fields.h"
 #include "lakewake/sql/engine/text_readers.h"
+#include "lakewake/sql/engine/uuid_comparisons.h"
 
 namespace lakewake::sql {
 namespace {
@@ -64,6 +66,7 @@ class ColumnCasts : public duckdb::CastFunctionSet {
   bool IsSameAs(const ColumnCasts& other) const { return type_ == other.type_ && arguments_ == other.arguments_; }
 
   Refusal Convert(const duckdb::Vector& given, duckdb::Vector& values, size_t count) {
+    if (Refusal refusal = RefuseLostField(given, count)) return refusal;
     duckdb::Vector source = duckdb::Vector::Ref(given);
     duckdb::GetCastFunctionInput input(context_);
     std::string error;
@@ -81,6 +84,18 @@ class ColumnCasts : public duckdb::CastFunctionSet {
     duckdb::unique_ptr<duckdb::BoundCastData> Copy() const override { return duckdb::make_uniq<Link>(casts); }
     ColumnCasts& casts;
   };
+
+  Refusal RefuseLostField(const duckdb::Vector& given, size_t count) const {
+    if (!MayLoseFields(given.GetType(), type_)) return std::nullopt;
+    for (size_t row = 0; row < count; ++row) {
+      if (const auto lost = FindLostField(given.GetValue(row), type_))
+        return fmt::format(
+            "The value for column '{}' has the field '{}', and the column has not. Add the field with ALTER TABLE, or "
+            "leave it out by a cast to {} in an INSERT.",
+            arguments_[0], *lost, type_.ToString());
+    }
+    return std::nullopt;
+  }
 
   void TryCastAll(duckdb::GetCastFunctionInput& input, duckdb::Vector& source, duckdb::Vector& values, size_t count,
                   std::string& error) {
@@ -185,7 +200,7 @@ void ResolveStoreTypes(duckdb::ResolveScalarFunctionTypesInput& input) {
 duckdb::unique_ptr<duckdb::Expression> PlainCastIfNoText(duckdb::FunctionBindExpressionInput& input) {
   const duckdb::LogicalType& given = input.children[0]->GetReturnType();
   const duckdb::LogicalType& type = input.children[1]->GetReturnType();
-  if (given != type && MayHoldText(given)) return nullptr;
+  if (given != type && (MayHoldText(given) || MayLoseFields(given, type))) return nullptr;
   return duckdb::BoundCastExpression::AddCastToType(input.context, std::move(input.children[0]), type);
 }
 
@@ -243,6 +258,7 @@ void RegisterTextCasts(Engine& engine) {
   store.SetBindExpressionCallback(PlainCastIfNoText);
   loader.RegisterFunction(store);
   loader.RegisterFunction(StoringFunction(kProblemFunction, duckdb::LogicalType::VARCHAR, FindProblems));
+  RegisterUuidSpelling(loader);
   ReadImplicitTextAsStored(duckdb::DBConfig::GetConfig(engine.client()));
 }
 

@@ -12,14 +12,14 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "lakewake/sql/engine/implicit_casts.h"
 #include "lakewake/sql/engine/path_checks.h"
+#include "lakewake/sql/engine/plan_failures.h"
 #include "lakewake/sql/engine/relation_scan.h"
+#include "lakewake/sql/engine/uuid_comparisons.h"
 #include "lakewake/sql/engine/view_functions.h"
 
 namespace lakewake::sql {
@@ -63,12 +63,11 @@ void Decorrelate(duckdb::Binder& binder, duckdb::unique_ptr<duckdb::LogicalOpera
 }
 
 std::optional<std::string> FindOtherRows(const duckdb::LogicalOperator& node) {
-  static const std::set<std::string_view> pure = {"range", "generate_series", "unnest", "json_each", "json_tree"};
   if (node.type == duckdb::LogicalOperatorType::LOGICAL_SAMPLE) return "SAMPLE";
   if (node.type == duckdb::LogicalOperatorType::LOGICAL_GET) {
     const auto& get = node.Cast<duckdb::LogicalGet>();
     const Relation* relation = RelationOf(get);
-    if (relation != nullptr ? !relation->use : !pure.contains(get.function.GetName().GetIdentifierName()))
+    if (relation != nullptr ? !relation->use : !IsPureTableFunction(get))
       return "rows that are not the current ones of a warehouse table, such as a file, a stream or a version clause";
   }
   for (const auto& child : node.children) {
@@ -92,6 +91,7 @@ TracedQuery Trace(Engine& engine, const std::function<duckdb::BoundStatement(duc
     binder = duckdb::Binder::CreateBinder(engine.client());
     duckdb::BoundStatement bound = bind(*binder);
     ReplaceGuessingCasts(engine.client(), *bound.plan);
+    CompareUuidsByValue(engine.client(), *bound.plan);
     AddPathChecks(engine.client(), *bound.plan);
     Decorrelate(*binder, bound.plan);
     return bound;

@@ -17,6 +17,8 @@
 #include "lakewake/sql/engine/view_functions.h"
 #include "lakewake/sql/engine/views.h"
 #include "lakewake/sql/relations/reshaping.h"
+#include "lakewake/sql/relations/stream_relation.h"
+#include "lakewake/sql/relations/view_history.h"
 #include "lakewake/streams/status.h"
 
 namespace lakewake::sql {
@@ -45,6 +47,12 @@ duckdb::unique_ptr<duckdb::LogicalOperator> BindViewChanges(duckdb::ClientContex
     };
     return AsViewRelation(engine, terms->view, bind_as_owner(), input, index, names);
   });
+}
+
+// Whoever may name such a stream is shown the view as it was at that offset anyway.
+bool IsOffsetOfViewsStream(StatementContext& context, const Point& point, const CatalogEntry& view) {
+  return point.unit == "stream" && !point.is_before &&
+         StreamNamed(context, point.value).stream().source_id() == view.id;
 }
 
 std::string PlanViewStream(Engine& engine, const CatalogEntry& entry) {
@@ -110,7 +118,14 @@ std::optional<std::string> PlanViewClause(Engine& engine, const std::vector<Argu
   for (const Point& point : clause.points) RequireCommonPoint(point, tables.size());
   std::vector<Range> ranges;
   ranges.reserve(tables.size());
-  for (const NamedTable& table : tables) ranges.push_back(clause.RangeIn(context, table));
+  for (const NamedTable& table : tables) {
+    const Range range = ranges.emplace_back(clause.RangeIn(context, table));
+    const auto& views = sources.found.view_ids;
+    if (!IsOffsetOfViewsStream(context, clause.points.front(), *entry))
+      RequireVersionOfViews(context, views, table, range.from, clause.changes_mode() != Mode::kNet);
+    if (clause.points.size() > 1 && !IsOffsetOfViewsStream(context, clause.points.back(), *entry))
+      RequireVersionOfViews(context, views, table, range.to, false);
+  }
   return PlanViewChanges(context, *entry, sources, ranges, clause.changes_mode().value());
 }
 

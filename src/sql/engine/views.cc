@@ -21,6 +21,7 @@
 #include "lakewake/sql/binding/lookups.h"
 #include "lakewake/sql/engine/executor.h"
 #include "lakewake/sql/engine/lockdown.h"
+#include "lakewake/sql/engine/plan_failures.h"
 #include "lakewake/sql/engine/view_barrier.h"
 #include "lakewake/sql/engine/view_functions.h"
 #include "lakewake/sql/syntax/sql_error.h"
@@ -55,7 +56,12 @@ duckdb::BoundStatement BindAsOwner(Engine& engine, duckdb::optional_ptr<duckdb::
   NameContext names = NamesInside(context.name_context(), view, view.view().default_schema);
   names.access = names.access.Inside(view);
   const Override inside(context.name_context(), std::move(names));
-  return BindStoredQuery(engine, parent, view.view().query);
+  const int64_t hidden_before = context.hidden_sources;
+  duckdb::BoundStatement bound = BindStoredQuery(engine, parent, view.view().query);
+  const bool may_hide_rows = context.hidden_sources > hidden_before ||
+                             (!context.session_access().is_administrator() && ReadsOutsideWarehouse(*bound.plan));
+  if (may_hide_rows && MayFailOnValue(*bound.plan)) context.hides_values_in_errors = true;
+  return bound;
 }
 
 }  // namespace

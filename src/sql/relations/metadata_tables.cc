@@ -20,12 +20,13 @@ std::function<StatementTexts()> TextReader(StatementContext& context, const Name
   const std::shared_ptr<Warehouse>& warehouse = context.transaction().shared_warehouse();
   const CatalogEntry* entry = context.transaction().state()->FindById(source.id);
   if (entry == nullptr || !entry->is_owned()) return [] { return StatementTexts(); };
+  const auto user = context.access().is_administrator() ? std::nullopt : std::optional(context.access().user());
   if (warehouse->catalog().leases() == nullptr)
-    return [texts = StatementStore(warehouse->catalog()).TextsOf(source.id)] { return texts; };
-  return [warehouse, id = source.id] { return StatementStore(warehouse->Reopen()->catalog()).TextsOf(id); };
+    return [texts = StatementStore(warehouse->catalog()).TextsOf(source.id, user)] { return texts; };
+  return [warehouse, id = source.id, user] { return StatementStore(warehouse->Reopen()->catalog()).TextsOf(id, user); };
 }
 
-// Whoever may name the table here may read its history, and so the literals of its statements.
+// Whoever may name the table here may read its history.
 Relation BindSnapshots(StatementContext& context, const NamedTable& source, std::string description) {
   static const std::vector<std::string> names = {
       "version",      "committed_at",  "operation",    "user",       "statement",      "rows_inserted",

@@ -32,6 +32,7 @@ void AddCommitColumns(Relation& relation) {
 Relation BindStream(StatementContext& context, const CatalogEntry& stream) {
   Transaction& transaction = context.transaction();
   context.access().RequireReadable(stream);
+  context.NoteSource(transaction.state()->FindById(stream.stream().source_id()));
   const std::vector<StreamSource> sources = RequireFresh(transaction, stream);
   const StreamMove move = NextMove(transaction, stream, sources);
   Query query = PrepareRecords(transaction.OpenStream(stream), sources.at(0), move.to.at(0));

@@ -164,11 +164,10 @@ namespace {
 
 // Snowflake tells the unit by the size: a number stays below a thousand years of its unit.
 int64_t MicrosecondsOfEpochNumber(int64_t number) {
-  constexpr int64_t kThousandYears = 31'536'000'000;
   const auto is_below = [number](int64_t limit) { return number < limit && number > -limit; };
-  if (is_below(kThousandYears)) return number * 1'000'000;
-  if (is_below(kThousandYears * 1000)) return number * 1000;
-  return is_below(kThousandYears * 1'000'000) ? number : number / 1000;
+  if (is_below(kLargestEpochSeconds)) return number * 1'000'000;
+  if (is_below(kLargestEpochSeconds * 1000)) return number * 1000;
+  return is_below(kLargestEpochSeconds * 1'000'000) ? number : number / 1000;
 }
 
 }  // namespace

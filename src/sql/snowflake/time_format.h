@@ -9,6 +9,9 @@
 
 namespace lakewake::sql {
 
+// A thousand years. Text that holds a number from this size on counts a smaller unit than seconds.
+constexpr int64_t kLargestEpochSeconds = 31'536'000'000;
+
 struct WrittenTime {
   int64_t microseconds = 0;               // Since 1970, on the clock that the text shows.
   std::optional<int64_t> offset_seconds;  // How far that clock is ahead of UTC, if the text says so.

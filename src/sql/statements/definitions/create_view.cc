@@ -51,6 +51,7 @@ class CreateView final : public DefinitionStatement {
     ViewEntry view = view_;
     view.default_schema = binder.resolver().current();
     view.comment = binder.Text(comment_);
+    view.created = Now();
     return Doing([this, view](const Executor& executor) {
       Store(executor, creation_, {.id = RandomUuid(), .definition = view});
     });

@@ -17,6 +17,7 @@
 #include "lakewake/sql/relations/clause.h"
 #include "lakewake/sql/relations/stream_relation.h"
 #include "lakewake/sql/relations/view_changes.h"
+#include "lakewake/sql/relations/view_history.h"
 #include "lakewake/sql/statements/definitions/alter.h"
 #include "lakewake/sql/statements/definitions/creation.h"
 #include "lakewake/sql/statements/parsers.h"
@@ -220,6 +221,9 @@ class CreateStream final : public DefinitionStatement {
       const std::optional<Point> point = point_ ? std::optional(point_->Evaluate(executor)) : std::nullopt;
       stream.consumed = stream.created;
       stream.position = PositionAt(context, tables, point);
+      const bool sees_commits = stream.mode != Stream::Mode::kDefault || stream.max_commits.has_value();
+      for (size_t i = 0; point && i < tables.size(); ++i)
+        RequireVersionOfViews(context, stream.view_ids, tables[i], stream.position.offsets[i], sees_commits);
       stream.position.has_initial_rows |= stream.show_initial_rows;
     }
     const CatalogEntry entry{.id = RandomUuid(), .definition = stream};

@@ -14,6 +14,7 @@
 
 #include "lakewake/base/text.h"
 #include "lakewake/catalog/clones.h"
+#include "lakewake/catalog/run_errors.h"
 #include "lakewake/sql/binding/lookups.h"
 #include "lakewake/sql/statements/definitions/remover.h"
 #include "lakewake/sql/statements/own_tables.h"
@@ -123,6 +124,9 @@ class VacuumTable final : public Statement {
 
   static Outcome ExpireAll(const Executor& executor, const VacuumOptions& options) {
     if (!options.is_dry_run) PurgeDropped(executor, false);
+    // This is the last step of an erasure.
+    if (!options.is_dry_run && options.retained_versions == 1 && executor.access().is_administrator())
+      EraseRunErrors(executor.catalog());
     int64_t versions = 0;
     std::vector<DeadFile> files;
     std::map<std::string, std::string> names;

@@ -1,8 +1,9 @@
 // The one rule by which a value gets the type of its column, in every statement that writes.
 //
-// A value that holds no text is cast as DuckDB casts it. Text, at any depth of a nested value, is read more strictly,
-// because the plain cast guesses: it drops the offset of a time, takes BST for Bangladesh, takes 31/01/26 for the year
-// 31 and makes 2 of '1.5'. The engine has the two functions that the SQL calls (`engine/text_casts.h`).
+// A value that holds no text is cast as DuckDB casts it, but may lose no field of a struct. Text, at any depth of a
+// nested value, is read more strictly, because the plain cast guesses: it drops the offset of a time, takes BST for
+// Bangladesh, takes 31/01/26 for the year 31 and makes 2 of '1.5'. The engine has the two functions that the SQL calls
+// (`engine/text_casts.h`).
 #pragma once
 
 #include <span>

@@ -1,17 +1,18 @@
 #include "lakewake/sql/statements/writes/copy/csv_layout.h"
 
-#include <arrow/type.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>
 #include <optional>
 #include <ranges>
+#include <span>
 #include <tuple>
 #include <utility>
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
+#include "lakewake/sql/statements/writes/copy/header_signs.h"
 #include "lakewake/storage/paths.h"
 
 namespace lakewake::sql {
@@ -156,17 +157,26 @@ class LayoutFinder {
                           fmt::format("{} If its first line is no header, give HEADER false.", kExtraColumnAdvice));
   }
 
-  // A line of names below lines that look like rows. It can be a row itself only if all its columns are text.
-  void DoubtLateHeader(const std::vector<CsvRecord>& records) {
+  // A line of names below lines that look like rows.
+  void RefuseLateHeader(const std::vector<CsvRecord>& records) const {
     const auto header = std::ranges::find_if(records, [this](const CsvRecord& record) {
       return record.fields.size() > 1 && NamesIn(record) == std::ssize(record.fields);
     });
     if (header == records.end()) return;
     const int64_t above = file_.line() - 1 + std::count(file_.window().data(), header->text.data(), '\n');
-    layout_.doubt =
-        fmt::format("Line {} has the names of the columns. If it is the header, give SKIP {}.", above + 1, above);
-    const auto is_text = [this](size_t place) { return choice_.columns[place].type->id() == arrow::Type::STRING; };
-    if (!std::ranges::all_of(layout_.places, is_text)) throw DataError(layout_.doubt);
+    throw DataError(fmt::format(
+        "Line {} has the names of the columns. If it is the header, give SKIP {}. If it is a row, give HEADER false.",
+        above + 1, above));
+  }
+
+  void DoubtFirstRow(std::span<const CsvRecord> records) {
+    const FirstLine first = JudgeFirstLine(records, choice_.columns, layout_.places);
+    if (first == FirstLine::kLikeHeader)
+      throw DataError(
+          "Its first line looks like a header, but names no column of the table. Give HEADER true to leave that line "
+          "out and fill the columns by position, or HEADER false to load it as a row.");
+    if (first == FirstLine::kUnknown)
+      layout_.doubt = "If the first line is a header, give HEADER true. Otherwise, give HEADER false.";
   }
 
   std::vector<size_t> PlacesOfRow(const CsvRecord& row) const {
@@ -192,7 +202,8 @@ class LayoutFinder {
           });
     } else {
       layout_.places = PlacesOfRow(mostly_fits ? *std::ranges::find_if(trial.records, fits) : first);
-      DoubtLateHeader(trial.records);
+      RefuseLateHeader(trial.records);
+      if (!options_.has_header && options_.skipped_lines == 0) DoubtFirstRow(trial.records);
     }
     layout_.line_end = std::string_view(first.text.data(), first.length).substr(first.text.size());
     for (size_t i = 0; i < trial.first && layout_.title.empty(); ++i) {

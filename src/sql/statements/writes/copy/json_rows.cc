@@ -93,7 +93,7 @@ class JsonRowMaker {
 
   static const Field* MemberNamed(const Field& field, std::string_view name) {
     const auto found = std::ranges::find(field.children, name, &Field::name);
-    return found == field.children.end() ? nullptr : &*found;
+    return found == field.children.end() ? FindColumn(field.children, name) : &*found;
   }
 
   // What keeps a value from having the shape of `field`.
@@ -118,10 +118,14 @@ class JsonRowMaker {
     std::set<std::string_view> keys;
     for (size_t key = object + 1; key < record_.After(object); key = record_.After(key + 1)) {
       const std::string_view name = record_.Text(key);
-      const Field* member = field.type->id() == arrow::Type::MAP ? &field.children[1] : MemberNamed(field, name);
-      if (member == nullptr) continue;
+      const bool is_map = field.type->id() == arrow::Type::MAP;
+      const Field* member = is_map ? &field.children[1] : MemberNamed(field, name);
+      if (member == nullptr && record_.kind(key + 1) == JsonKind::kNull) continue;
       if (!IsValidText(name)) return "an escape that is no character";
-      if (!keys.insert(name).second) return fmt::format("the key '{}' twice", name);
+      if (member == nullptr)
+        return fmt::format("the field '{}', and the column has not. Add the field with ALTER TABLE", name);
+      if (!keys.insert(is_map ? name : std::string_view(member->name)).second)
+        return fmt::format("the key '{}' twice", name);
       if (auto flaw = FlawIn(key + 1, *member)) return flaw;
     }
     return std::nullopt;
@@ -147,16 +151,18 @@ class JsonRowMaker {
     } else {
       auto& members = static_cast<arrow::StructBuilder&>(builder);
       Check(members.Append());
-      for (int i = 0; i < members.num_fields(); ++i)
-        Append(ValueUnder(*value, field.children[i].name), field.children[i], *members.field_builder(i));
+      const std::vector<std::optional<size_t>> values = MembersIn(*value, field);
+      for (int i = 0; i < members.num_fields(); ++i) Append(values[i], field.children[i], *members.field_builder(i));
     }
   }
 
-  std::optional<size_t> ValueUnder(size_t object, std::string_view name) {
+  // The value for each of the struct's fields.
+  std::vector<std::optional<size_t>> MembersIn(size_t object, const Field& field) {
+    std::vector<std::optional<size_t>> values(field.children.size());
     for (size_t key = object + 1; key < record_.After(object); key = record_.After(key + 1)) {
-      if (record_.Text(key) == name) return key + 1;
+      if (const Field* member = MemberNamed(field, record_.Text(key))) values[member - field.children.data()] = key + 1;
     }
-    return std::nullopt;
+    return values;
   }
 
   JsonRecord& record_;
