@@ -182,6 +182,7 @@ def test_a_struct_takes_its_fields_in_any_case_and_loses_none(con, tmp_path):
     for statement in (
         f"COPY t FROM '{tmp_path}/x.parquet'",
         f"INSERT INTO t VALUES ({extra})",
+        f"INSERT INTO t SELECT {extra}::VARIANT",
         "INSERT INTO t SELECT [MAP {'a': 1, 'c': 3}]",
         f"MERGE INTO t USING (SELECT {extra} AS s) o ON false WHEN NOT MATCHED THEN INSERT *",
     ):
@@ -190,9 +191,9 @@ def test_a_struct_takes_its_fields_in_any_case_and_loses_none(con, tmp_path):
     for document in (f"to_json({extra})", f"{extra}::TEXT"):
         with pytest.raises(lakewake.DataError):
             con.execute(f"INSERT INTO t SELECT {document}")
-    con.execute(
-        f"COPY INTO t FROM '{tmp_path}/x.parquet' ON_ERROR = CONTINUE; INSERT INTO t SELECT {extra}::STRUCT(a INT)[]"
-    )
+    with pytest.warns(lakewake.LakewakeWarning, match="1 error"):
+        con.execute(f"COPY INTO t FROM '{tmp_path}/x.parquet' ON_ERROR = CONTINUE")
+    con.execute(f"INSERT INTO t SELECT {extra}::STRUCT(a INT)[]")
     assert rows(con, "FROM t") == [([{"a": 1, "b": None}],)] * 2
     with pytest.raises(lakewake.DataError, match="the field 'c'"):
         con.execute(f"UPDATE t SET s = {extra}")

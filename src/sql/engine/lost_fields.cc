@@ -40,6 +40,8 @@ std::optional<std::string> FindLostEntry(const duckdb::Value& map, const duckdb:
 
 bool MayLoseFields(const duckdb::LogicalType& from, const duckdb::LogicalType& to) {
   using enum duckdb::LogicalTypeId;
+  if (from.id() == VARIANT)
+    return to.id() == STRUCT || (to.id() == LIST && MayLoseFields(from, duckdb::ListType::GetChildType(to)));
   if ((from.id() == LIST || from.id() == MAP) && from.id() == to.id())
     return MayLoseFields(duckdb::ListType::GetChildType(from), duckdb::ListType::GetChildType(to));
   if (from.id() == ARRAY && to.id() == LIST)
@@ -58,6 +60,7 @@ std::optional<std::string> FindLostField(const duckdb::Value& value, const duckd
   using enum duckdb::LogicalTypeId;
   const duckdb::LogicalType& from = value.type();
   if (value.IsNull() || !MayLoseFields(from, to)) return std::nullopt;
+  if (from.id() == VARIANT) return FindLostField(duckdb::VariantValue::GetValue(value), to);
   if (from.id() == MAP) return FindLostEntry(value, to);
   if (to.id() == LIST) {
     for (const duckdb::Value& item :

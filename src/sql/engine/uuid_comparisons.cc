@@ -6,6 +6,7 @@
 #include <duckdb/function/function_binder.hpp>
 #include <duckdb/planner/column_binding_map.hpp>
 #include <duckdb/planner/expression/bound_aggregate_expression.hpp>
+#include <duckdb/planner/expression/bound_case_expression.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_columnref_expression.hpp>
 #include <duckdb/planner/expression/bound_comparison_expression.hpp>
@@ -25,7 +26,6 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -114,6 +114,11 @@ class UuidTracer {
            names.contains(expression.Cast<duckdb::BoundFunctionExpression>().Function().GetName().GetIdentifierName());
   }
 
+  static duckdb::Expression& WithoutCast(duckdb::Expression& expression) {
+    if (!duckdb::BoundCastExpression::IsCast(expression)) return expression;
+    return *duckdb::BoundCastExpression::ChildMutable(expression.Cast<duckdb::BoundFunctionExpression>());
+  }
+
   static bool IsUuidField(const Field* field) { return field != nullptr && field->role == Field::Role::kUuid; }
 
   static const Field* ElementOf(const Field* list) {
@@ -156,12 +161,23 @@ class UuidTracer {
       const auto is_uuid = [this](const Bound& choice) { return IsUuidField(FieldOf(*choice)); };
       return std::ranges::all_of(choices, is_uuid) ? FieldOf(*choices[0]) : nullptr;
     }
+    if (expression.GetExpressionClass() == BOUND_CASE)
+      return FieldOfCase(expression.Cast<duckdb::BoundCaseExpression>());
     if (!Calls(expression, {"struct_extract", "array_extract", "list_extract"})) return nullptr;
     const auto& arguments = expression.Cast<duckdb::BoundFunctionExpression>().GetChildren();
     const Field* whole = FieldOf(*arguments[0]);
     if (whole == nullptr || arguments[0]->GetReturnType().id() == duckdb::LogicalTypeId::LIST) return ElementOf(whole);
     duckdb::Value name;
     return TryEvaluate(*arguments[1], name) ? FindColumn(whole->children, name.ToString()) : nullptr;
+  }
+
+  // A scalar subquery becomes a CASE that fails if there are several rows.
+  const Field* FieldOfCase(const duckdb::BoundCaseExpression& choice) const {
+    const Field* field = FieldOf(choice.Else());
+    const auto fits = [this](const duckdb::BoundCaseCheck& check) {
+      return IsUuidField(FieldOf(*check.then_expr)) || Calls(WithoutCast(*check.then_expr), {"error"});
+    };
+    return IsUuidField(field) && std::ranges::all_of(choice.CaseChecks(), fits) ? field : nullptr;
   }
 
   bool TryEvaluate(const duckdb::Expression& expression, duckdb::Value& value) const {
@@ -223,8 +239,24 @@ class UuidTracer {
   // The first operand is compared with each of the others.
   void Align(const std::vector<Bound*>& operands) const {
     const auto is_uuid = [this](const Bound* operand) { return IsUuidField(FieldOf(**operand)); };
-    if (std::ranges::none_of(operands, is_uuid)) return;
+    if (std::ranges::none_of(operands, is_uuid)) {
+      AlignRows(operands);
+      return;
+    }
     for (Bound* operand : operands) Respell(*operand);
+  }
+
+  // For `(a, b) = (x, y)`.
+  void AlignRows(const std::vector<Bound*>& operands) const {
+    std::vector<std::vector<Bound*>> columns;
+    for (Bound* operand : operands) {
+      duckdb::Expression& row = WithoutCast(**operand);
+      if (!Calls(row, {"row"})) continue;
+      auto& values = row.Cast<duckdb::BoundFunctionExpression>().GetChildrenMutable();
+      columns.resize(std::max<size_t>(columns.size(), values.size()));
+      for (size_t i = 0; i < values.size(); ++i) columns[i].push_back(&values[i]);
+    }
+    for (const std::vector<Bound*>& column : columns) Align(column);
   }
 
   void AlignWithList(Bound& list, Bound& element) const {
