@@ -12,7 +12,7 @@
 #include "lakewake/base/error.h"
 #include "lakewake/base/interrupt.h"
 #include "lakewake/base/text.h"
-#include "lakewake/catalog/foreign/aws_endpoints.h"
+#include "lakewake/storage/net/aws_endpoints.h"
 
 namespace lakewake {
 namespace {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lakewake/base/error.h"
+#include "lakewake/storage/net/aws_endpoints.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/store_options.h"
 

@@ -9,9 +9,7 @@
 #include <fmt/format.h>
 #include <openssl/sha.h>
 
-#include <array>
 #include <memory>
-#include <utility>
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
@@ -20,15 +18,6 @@
 
 namespace lakewake {
 namespace {
-
-// How the names of a cloud's regions start, and its domain. GovCloud shares the usual domain.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kOtherAwsClouds = {
-    {{"cn-", "amazonaws.com.cn"},
-     {"eusc-", "amazonaws.eu"},
-     {"us-iso-", "c2s.ic.gov"},
-     {"us-isob-", "sc2s.sgov.gov"},
-     {"eu-isoe-", "cloud.adc-e.uk"},
-     {"us-isof-", "csp.hci.ic.gov"}}};
 
 struct AwsSigning {
   aws_http_message* message = nullptr;
@@ -49,15 +38,6 @@ std::string AwsRegion(const Settings& settings) {
   if (region.empty()) region = Environment({"AWS_REGION", "AWS_DEFAULT_REGION"});
   return region.empty() ? AwsProfileSetting("region", Setting(settings, {"s3.profile-name", "client.profile-name"}))
                         : region;
-}
-
-std::string AwsHost(std::string_view service, const std::string& region) {
-  if (region.empty() || region.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
-    throw UsageError(fmt::format("'{}' is not an AWS region. Write it like eu-west-1.", region));
-  for (const auto& [start, domain] : kOtherAwsClouds) {
-    if (region.starts_with(start)) return fmt::format("{}.{}.{}", service, region, domain);
-  }
-  return fmt::format("{}.{}.amazonaws.com", service, region);
 }
 
 std::string Sha256OfBody(std::string_view body) {

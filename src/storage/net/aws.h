@@ -33,9 +33,6 @@ std::string AwsProfileSetting(std::string_view name, const std::string& profile 
 // The region that settings, the environment or the profile name. Empty if none does.
 std::string AwsRegion(const Settings& settings);
 
-// Amazon's host for a service in a region. Throws UsageError if `region` cannot be the name of one.
-std::string AwsHost(std::string_view service, const std::string& region);
-
 // Adds the headers of Signature Version 4, unless there are no credentials. The URL must be percent-encoded. The body
 // is hashed, unless the request has the header x-amz-content-sha256 already.
 void SignForAws(HttpRequest& request, const AwsCredentials& credentials, const std::string& region,

@@ -15,6 +15,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 #include "lakewake/storage/net/aws.h"
+#include "lakewake/storage/net/aws_endpoints.h"
 #include "lakewake/storage/net/aws_library.h"
 #include "lakewake/storage/paths.h"
 

@@ -6,6 +6,10 @@
 
 namespace lakewake {
 
+// Amazon's host for a service in a region, of the kind that AWS_USE_FIPS_ENDPOINT and AWS_USE_DUALSTACK_ENDPOINT, or
+// the environment's profile, ask for. Throws UsageError if `region` cannot be the name of one.
+std::string AwsHost(const std::string& service, const std::string& region);
+
 // Where an AWS service such as "glue" answers: at the setting SERVICE.endpoint, at AWS_ENDPOINT_URL_SERVICE or
 // AWS_ENDPOINT_URL, or else in `region`. Throws UsageError for an address or a region that cannot be one.
 std::string AwsEndpointOf(const std::string& service, const std::string& region, const Settings& settings);

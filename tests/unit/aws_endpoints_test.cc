@@ -1,0 +1,34 @@
+#include "lakewake/storage/net/aws_endpoints.h"
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "lakewake/base/error.h"
+
+namespace lakewake {
+namespace {
+
+std::string HostWith(const char* fips, const char* dual_stack, const std::string& service, const std::string& region) {
+  setenv("AWS_USE_FIPS_ENDPOINT", fips, 1);
+  setenv("AWS_USE_DUALSTACK_ENDPOINT", dual_stack, 1);
+  std::string host = AwsHost(service, region);
+  unsetenv("AWS_USE_FIPS_ENDPOINT");
+  unsetenv("AWS_USE_DUALSTACK_ENDPOINT");
+  return host;
+}
+
+// The expected hosts are those that botocore chooses.
+TEST(AwsEndpoints, FollowTheRegionAndTheSwitches) {
+  EXPECT_EQ(HostWith("false", "false", "s3", "cn-north-1"), "s3.cn-north-1.amazonaws.com.cn");
+  EXPECT_EQ(HostWith("true", "false", "s3", "us-east-2"), "s3-fips.us-east-2.amazonaws.com");
+  EXPECT_EQ(HostWith("true", "true", "s3", "us-east-2"), "s3-fips.dualstack.us-east-2.amazonaws.com");
+  EXPECT_EQ(HostWith("false", "true", "glue", "us-east-2"), "glue.us-east-2.api.aws");
+  EXPECT_EQ(HostWith("true", "false", "sts", "us-gov-west-1"), "sts.us-gov-west-1.amazonaws.com");
+  EXPECT_EQ(HostWith("true", "true", "sts", "us-gov-west-1"), "sts-fips.us-gov-west-1.api.aws");
+  EXPECT_THROW(AwsHost("s3", "example.com/"), UsageError);
+}
+
+}  // namespace
+}  // namespace lakewake
