@@ -52,16 +52,15 @@ Settings WithConfiguration(const std::string& database, Settings settings) {
   Settings configured = named.empty() ? ConfiguredCatalog(database) : RequireConfiguredCatalog(named);
   MovePasswordOutOfUri(configured);
   // Secrets go only to the catalog that they were written down for.
-  if (!named.empty() || IsSameCatalog(configured, settings)) settings.merge(configured);
-  return settings;
+  if (named.empty() && !IsSameCatalog(configured, settings)) return settings;
+  return OverlaidCatalogSettings(std::move(settings), std::move(configured));
 }
 
 [[noreturn]] void ThrowMissingCredentials(const std::string& database, const std::string& kind) {
   throw ServiceError(
       fmt::format("The catalog '{0}' was attached with credentials in its '{1}.' options, and this connection lacks "
-                  "them. Give them "
-                  "in the same ATTACH, or in .pyiceberg.yaml. To use this machine's own credentials, DETACH {0} and "
-                  "attach it again.",
+                  "them. Give them in the same ATTACH, or in .pyiceberg.yaml. To use this machine's own credentials, "
+                  "DETACH {0} and attach it again.",
                   database, kind));
 }
 

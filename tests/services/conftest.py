@@ -60,6 +60,13 @@ def rest(rest_port, s3):
 
 
 @pytest.fixture(scope="session")
+def seaweedfs_ports(tmp_path_factory):
+    servers.require(servers.seaweedfs_program(), "SeaweedFS did not install; it needs micromamba")
+    with servers.seaweedfs(tmp_path_factory.mktemp("seaweedfs")) as ports:
+        yield ports
+
+
+@pytest.fixture(scope="session")
 def postgres_port():
     with servers.postgres(POSTGRES_PASSWORD) as port:
         yield port

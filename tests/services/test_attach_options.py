@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 from support import catalogs
-from support.aws_fronts import SECRET_KEYS, S3TablesFront, signer_of
+from support.aws_fronts import SECRET_KEYS, S3TablesFront, is_signed, signer_of
+from support.proxy import Reply
 from support.warehouses import rows
 
 import lakewake
@@ -53,6 +54,42 @@ def test_glue_signs_with_the_named_profile(con, request, tmp_path, monkeypatch):
     with catalogs.opened("glue", request) as lake:
         con.execute(with_options(lake.attach, {"glue.profile-name": "etl"}) + f"; FROM {lake.name('t')}")
         assert {signer_of(request) for request in lake.proxy.requests} == {"GIVEN"}
+
+
+def test_glue_signs_as_the_role_that_the_given_key_assumes(con, request, s3):
+    role = {"glue.role-arn": f"arn:aws:iam::{catalogs.ACCOUNT}:role/etl", "glue.role-session-name": "night"}
+    granted = f"<AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>{SECRET_KEYS['ROLE']}</SecretAccessKey>"
+    granted += "<SessionToken>session</SessionToken><Expiration>2199-01-01T00:00:00Z</Expiration>"
+    granted = f"<Reply><AssumeRoleResult><Credentials>{granted}</Credentials></AssumeRoleResult></Reply>"
+    with catalogs.opened("glue", request) as lake:
+        attach = with_options(lake.attach, key("glue") | role)
+        s3.hook = lambda request: Reply(403)  # AWS_ENDPOINT_URL sends requests for STS there too.
+        with pytest.raises(lakewake.ServiceError, match=r"assume the role .*role/etl"):
+            con.execute(attach)
+        assert lake.proxy.requests == []
+        s3.requests.clear()
+        s3.hook = lambda request: Reply(200, granted.encode()) if request.path == "/" else s3.forward(request)
+        assert rows(con, f"{attach}; FROM {lake.name('t')}") == []
+        asked, *reads = s3.requests
+        assert is_signed(asked, "sts", "us-east-1")
+        assert b"role%2Fetl&RoleSessionName=night" in asked.body
+        assert (signer_of(asked), {signer_of(read) for read in reads}) == ("GIVEN", {"testing"})
+        assert {(signer_of(one), one.headers["x-amz-security-token"]) for one in lake.proxy.requests} == {
+            ("ROLE", "session")
+        }
+
+
+@pytest.mark.parametrize("given", [key("glue"), {"glue.profile-name": "etl"}], ids=["key", "profile"])
+def test_a_configured_key_neither_replaces_nor_joins_a_given_one(con, request, given, tmp_path, monkeypatch):
+    (tmp_path / "keys").write_text(f"[etl]\naws_access_key_id = GIVEN\naws_secret_access_key = {SECRET}\n")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "keys"))
+    other = {"glue.access-key-id": "ROLE", "glue.secret-access-key": SECRET_KEYS["ROLE"], "glue.session-token": "old"}
+    with catalogs.opened("glue", request) as lake:
+        catalogs.configure(tmp_path, "lake", lake.configuration | other, monkeypatch)
+        con.execute(with_options(lake.attach, given))
+        assert {(signer_of(one), one.headers.get("x-amz-security-token")) for one in lake.proxy.requests} == {
+            ("GIVEN", None)
+        }
 
 
 @pytest.mark.parametrize("option", ["adls.sas-token", "adls.account-key", "gcs.oauth2.token"])
@@ -112,6 +149,8 @@ def test_configured_secrets_go_only_to_their_own_catalog(con, request, kind, dif
         ("'arn:aws:s3tables:cn-north-1:123456789012:bucket/a' AS x", "partition aws-cn"),
         (f"'{S3TablesFront.ARN}' AS x (SIGNING_REGION 'us-east-1')", "does not use the option SIGNING_REGION"),
         ("'http://127.0.0.1:1' AS x (PASSWORD 'hunter22')", "iceberg_rest does not use the option PASSWORD"),
+        ("'http://127.0.0.1:1' AS x (GLUE_ACCESS_KEY_ID 'hunter22')", "does not use the option 'glue.access-key-id'"),
+        ("'sqlite:///absent.db' AS x ('header.a' 'hunter22')", "iceberg_sql does not use the option 'header.a'"),
         ("'sqlite:///absent.db' AS x (TOKEN 'hunter22')", "iceberg_sql does not use the option TOKEN"),
         ("'http://127.0.0.1:1' AS x (TYPE unity, SIGV4 true)", "unity does not use the option SIGV4"),
     ],

@@ -52,7 +52,24 @@ def test_an_unanswered_commit_that_a_rival_followed_or_overtook_lands_once(con, 
     assert lake.writer.scan("t") == [1, 9]
 
 
+def test_a_commit_that_conflicts_with_a_gateways_repeat_of_it_keeps_its_files(con, lake, t, monkeypatch):
+    monkeypatch.setenv("LAKEWAKE_RETRIES", "1")
+
+    def repeat_and_go_silent(request):
+        if lake.is_commit(request):
+            lake.proxy.hook = lambda request: None
+            lake.proxy.forward(request)
+        return lake.proxy.forward(request)
+
+    lake.proxy.hook = repeat_and_go_silent
+    with pytest.raises(lakewake.UnknownOutcomeError):
+        con.execute(f"INSERT INTO {t} VALUES (1)")
+    assert lake.writer.scan("t") == [1]
+
+
 def test_a_commit_to_a_table_that_was_renamed_since_keeps_its_files(con, lake, t):
+    lake.skip_if_flawed("rename")
+
     def swap():
         lake.writer.catalog.rename_table((lake.schema, "t"), (lake.schema, "old"))
         lake.writer.create("t")

@@ -68,6 +68,8 @@ def test_a_table_is_followed_through_pyicebergs_configuration(readable, tmp_path
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind.startswith("iceberg")])
 def test_tables_are_made_changed_and_dropped(con, writable, kind):
+    if kind == "iceberg-v3-mor":
+        writable.skip_if_flawed("deletion vectors")
     clause = KINDS[kind] + (" TBLPROPERTIES ('format-version' = '3')" if "v3" in kind else "")
     con.execute(f"""
         USE lake.{writable.schema};
@@ -93,6 +95,7 @@ def test_tables_are_made_changed_and_dropped(con, writable, kind):
 
 
 def test_a_table_is_renamed_or_stays_as_it_is(con, writable):
+    writable.skip_if_flawed("rename")
     writable.writer.append("t", 1)
     name = "v" if "any names" in writable.lacks else "Vü"
     rename = f'USE lake.{writable.schema}; ALTER TABLE t RENAME TO "{name}"'
@@ -114,8 +117,10 @@ def test_a_schema_is_made_and_dropped(con, writable):
     assert (schema,) not in writable.writer.catalog.list_namespaces()
 
 
-def test_a_pinned_stream_fills_an_attached_table_once(con, rival, writable):
+def test_a_pinned_stream_fills_an_attached_table_once(con, rival, writable, recwarn):
     con.execute(f"CREATE STREAM s ON TABLE {writable.name('t')} KEY (id) PIN = TRUE")
+    warned = [warning for warning in recwarn if "expires no version" in str(warning.message)]
+    assert len(warned) == ("vacuum" in writable.lacks)
     writable.writer.append("t", 1, 2)
     rival.execute(f"{writable.attach}; CREATE TABLE {writable.name('log')} AS SELECT id FROM s")
     writable.writer.append("t", 3)

@@ -126,6 +126,29 @@ def test_other_tables_are_neither_listed_nor_read_nor_dropped_with_their_databas
     with pytest.raises(lakewake.Error, match="still holds hive"):
         con.execute(f"DROP SCHEMA lake.{lake.schema}")
     assert record(glue, lake, "hive")
+    glue.delete_table(DatabaseName=lake.schema, Name="hive")
+    lake.proxy.functions.append("mask")
+    with pytest.raises(lakewake.Error, match="still holds the function mask"):
+        con.execute(f"DROP SCHEMA lake.{lake.schema}")
+    assert sent(lake, "DeleteDatabase") == []
+
+
+def test_a_federated_table_is_written_only_if_it_is_in_s3_tables(con, lake):
+    source = {"ConnectionName": "aws:s3tables"}
+
+    def federate(request):
+        reply = lake.proxy.forward(request)
+        if glue_action(request) != "GetTable" or reply.status != 200:
+            return reply
+        return as_json(200, {"Table": json.loads(reply.body)["Table"] | {"FederatedTable": source}})
+
+    lake.proxy.hook = federate
+    con.execute(f"USE lake.{lake.schema}; INSERT INTO t VALUES (1)")
+    source["ConnectionName"] = "metastore"
+    for statement in ("INSERT INTO t VALUES (2)", "DROP TABLE t"):
+        with pytest.raises(lakewake.UnsupportedError, match="federated table"):
+            con.execute(statement)
+    assert rows(con, "FROM t") == [(1,)]
 
 
 @pytest.mark.filterwarnings("ignore::lakewake.LakewakeWarning")

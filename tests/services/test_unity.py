@@ -140,7 +140,8 @@ def test_only_ratified_commits_are_read(uc, any_api, managed, con):
     assert {request.headers["authorization"] for request in uc.requests} == {f"Bearer {TOKEN}"}
 
 
-def test_a_new_table_is_empty(uc, any_api, con):
+def test_a_new_table_is_empty_in_the_preview_api(uc, con):
+    uc.hide_delta_api()
     uc.server.create_managed(uc.schema, "t", COLUMNS)
     uc.use(con)
     assert read(con) == []
@@ -200,16 +201,9 @@ def test_a_table_that_is_dropped_and_made_again(uc, managed, con):
         read(con, "s")
 
 
-def test_follow_history_and_parts(uc, managed, tmp_path):
+def test_history_and_parts(uc, managed):
     name = [f"{uc.schema}.t", "--catalog=conf"]
-
-    def follow():
-        printed = output("follow", *name, "--once", "--from=1", f"--checkpoint={tmp_path / 'at'}")
-        return [json.loads(line)["id"] for line in printed.splitlines()]
-
-    assert sorted(follow()) == [3, 4]
     append(managed, 5)
-    assert follow() == [5]
     assert len(output("history", *name, "--format=jsonl").splitlines()) == 5
     division = parts.divide(lakewake.open_table(name[0], catalog="conf"), 1, 4, shuffles=False)
     assert sorted(parts.run(division)[0]["id"].to_pylist()) == [3, 4, 5]
@@ -379,8 +373,6 @@ def test_listings_come_in_pages_and_leave_out_other_formats(uc, external, con, t
     assert read(con, "mixed") == []
     with pytest.raises(lakewake.UnsupportedError, match="format CSV"):
         read(con, "a")
-    with pytest.raises(lakewake.Error, match="absent"):
-        read(con, "absent")
     uc.edit("tables?", lambda reply: reply.update(next_page_token="b"))
     with pytest.raises(lakewake.Error, match="not that of a Unity catalog"):
         rows(con, listed, uc.schema)

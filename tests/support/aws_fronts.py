@@ -14,7 +14,7 @@ from botocore.validate import ParamValidator
 from . import servers
 from .proxy import Proxy, Reply
 
-SECRET_KEYS = {"testing": servers.SECRET, "GIVEN": "given-secret-52ab"}
+SECRET_KEYS = {"testing": servers.SECRET, "GIVEN": "given-secret-52ab", "ROLE": "role-secret-90de"}
 GLUE_API = get_session().get_service_model("glue")
 
 
@@ -54,6 +54,7 @@ class GlueFront(Proxy):
     def __init__(self, moto_port):
         super().__init__(moto_port)
         self.region, self.page_size, self.updating = servers.OFFLINE["AWS_REGION"], 100, threading.Lock()
+        self.functions = []  # moto has no user-defined functions.
 
     def forward(self, request):
         if not is_signed(request, "glue", self.region):
@@ -64,6 +65,8 @@ class GlueFront(Proxy):
             return glue_error("InvalidInputException", report.generate_report())
         if action == "UpdateTable":
             return self.update(request, body)
+        if action == "GetUserDefinedFunctions":
+            return as_json(200, {"UserDefinedFunctions": [{"FunctionName": name} for name in self.functions]})
         reply = self.exchange(request)
         listed = {"GetTables": "TableList", "GetDatabases": "DatabaseList"}.get(action)
         if not listed or reply.status != 200:

@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import pyarrow as pa
+import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.glue import GlueCatalog
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.catalog.sql import SqlCatalog
 
-from . import servers
+from . import servers, unity
 from .aws_fronts import GlueFront, S3TablesFront, glue_action, glue_error, without_listing
+from .delta_builder import remove
 from .proxy import Proxy, Reply
 
 ACCOUNT = "123456789012"
@@ -44,6 +46,11 @@ class Catalog:
     proxy: Proxy | None = None  # All of lakewake's requests to the catalog pass it.
     is_commit: Callable = lambda request: request.method == "POST" and "/tables/" in request.path
     throttled: Reply = field(default_factory=lambda: Reply(429))
+    flaws: dict[str, str] = field(default_factory=dict)  # Why the server itself fails at a feature.
+
+    def skip_if_flawed(self, feature):
+        if feature in self.flaws:
+            pytest.skip(self.flaws[feature])
 
     def name(self, table):
         return f"lake.{self.schema}.{table}"
@@ -105,6 +112,29 @@ class GlueDeltaWriter:
         self.glue.delete_table(DatabaseName=self.schema, Name=table)
 
 
+class UnityWriter:
+    """Writes catalog-managed tables. Their commits are never published, so only the catalog knows of them."""
+
+    def __init__(self, server, schema):
+        self.server, self.schema, self.tables, self.files = server, server.create_schema(schema), {}, {}
+
+    def create(self, table):
+        self.tables[table] = self.server.create_managed(self.schema, table, ids().schema)
+
+    def append(self, table, *values):
+        added = self.tables[table].add(ids(*values))
+        self.tables[table].commit(added)
+        self.files |= {(table, value): (added, position) for position, value in enumerate(values)}
+
+    def delete(self, table, value):
+        """It can delete only one row of each append."""
+        added, position = self.files.pop((table, value))
+        self.tables[table].commit(remove(added), self.tables[table].with_vector(added, [position]))
+
+    def drop(self, table):
+        self.server.drop(self.schema, table)
+
+
 def direct_storage(request):
     """PyIceberg's way to S3, which passes no proxy. Without a region it would ask Amazon where the bucket is."""
     port = request.getfixturevalue("moto_port")
@@ -120,6 +150,21 @@ def iceberg_rest(request, s3, schema):
     proxy = request.getfixturevalue("rest")
     attach = f"ATTACH '{proxy.url}' AS lake (TYPE iceberg_rest)"
     yield Catalog(attach, schema, rest_writer(request, schema), {"uri": proxy.url}, proxy=proxy)
+
+
+def seaweedfs(request, s3, schema):
+    port, s3.target_port = request.getfixturevalue("seaweedfs_ports")
+    region = servers.OFFLINE["AWS_REGION"]
+    login = {"prefix": "lake", "rest.sigv4-enabled": "true", "rest.signing-name": "s3", "rest.signing-region": region}
+    storage = {"s3.endpoint": f"http://127.0.0.1:{s3.target_port}", "s3.region": region}
+    writer = IcebergWriter(RestCatalog("other", uri=f"http://127.0.0.1:{port}", **login, **storage), schema)
+    flaws = {
+        "rename": "SeaweedFS has no route for renaming a table.",
+        "deletion vectors": "A table bucket of SeaweedFS refuses Puffin files.",
+    }
+    with Proxy(port) as proxy:
+        attach = f"ATTACH '{proxy.url}' AS lake (PREFIX 'lake', SIGV4 true, SIGNING_NAME 's3')"
+        yield Catalog(attach, schema, writer, {"uri": proxy.url} | login, proxy=proxy, flaws=flaws)
 
 
 def in_database(request, s3, schema, uri):
@@ -170,9 +215,23 @@ def glue_delta(request, s3, schema):
     yield from in_glue(request, s3, schema, GlueDeltaWriter(client, schema, s3))
 
 
-WRITABLE = {"rest": iceberg_rest, "sqlite": sqlite, "postgres": postgres, "glue": glue, "s3_tables": s3_tables}
-READABLE = WRITABLE | {"glue_delta": glue_delta}
-OVER_HTTP = ["rest", "glue", "s3_tables"]
+def unity_managed(request, s3, schema):
+    server = unity.shared_server()
+    attach = f"ATTACH '{server.url}' AS lake (TYPE unity, WAREHOUSE '{unity.CATALOG}')"
+    settings = {"type": "unity", "uri": server.url, "warehouse": unity.CATALOG}
+    yield Catalog(attach, schema, UnityWriter(server, schema), settings)
+
+
+WRITABLE = {
+    "rest": iceberg_rest,
+    "seaweedfs": seaweedfs,
+    "sqlite": sqlite,
+    "postgres": postgres,
+    "glue": glue,
+    "s3_tables": s3_tables,
+}
+READABLE = WRITABLE | {"glue_delta": glue_delta, "unity": unity_managed}
+OVER_HTTP = ["rest", "seaweedfs", "glue", "s3_tables"]
 
 
 @contextmanager

@@ -9,4 +9,5 @@ if __name__ == "__main__":
     servers.java_libraries(servers.SERVICES / "unity")
     servers.azurite_program()
     servers.minio_program()
+    servers.seaweedfs_program()
     servers.fake_gcs_program()

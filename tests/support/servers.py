@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import boto3
@@ -32,6 +32,7 @@ OFFLINE = {
     "no_proxy": "127.0.0.1",
 }
 MINIO = "minio-server=2025.01.20.14.49.07"
+SEAWEEDFS = "seaweedfs=4.18"
 FAKE_GCS_VERSION = "1.56.1"
 
 
@@ -68,13 +69,18 @@ def moto(**settings):
     return serving(command, port, env=os.environ | settings)
 
 
-def minio_program():
-    """A real S3 server, or None if micromamba cannot install it."""
-    program = CACHE / "minio/bin/minio"
+def conda_program(folder, package, name):
+    """A program of conda-forge, or None if micromamba cannot install it."""
+    program = CACHE / folder / "bin" / name
     if not program.exists() and shutil.which("micromamba"):
         channel = ["--override-channels", "--channel=conda-forge"]
-        subprocess.run(["micromamba", "create", "--yes", "--quiet", f"--prefix={CACHE / 'minio'}", *channel, MINIO])
+        subprocess.run(["micromamba", "create", "--yes", "--quiet", f"--prefix={CACHE / folder}", *channel, package])
     return program if program.exists() else None
+
+
+def minio_program():
+    """A real S3 server, or None."""
+    return conda_program("minio", MINIO, "minio")
 
 
 @contextmanager
@@ -99,6 +105,33 @@ def minio(folder):
                 break
             time.sleep(0.05)
         yield port
+
+
+def seaweedfs_program():
+    """A real S3 server with an Iceberg REST catalog of its own, or None."""
+    return conda_program("seaweedfs", SEAWEEDFS, "weed")
+
+
+@contextmanager
+def seaweedfs(folder):
+    """Yields the ports of its catalog and its store. It has the table bucket `lake`, and knows the key in OFFLINE."""
+    parts = ("master", "volume", "filer", "s3")
+    names = ["s3.port.iceberg", *(f"{part}.port{kind}" for part in parts for kind in ("", ".grpc"))]
+    with ExitStack() as held:  # So that no port is chosen twice.
+        listeners = {name: held.enter_context(socket.create_server(("127.0.0.1", 0))) for name in names}
+        ports = {name: listener.getsockname()[1] for name, listener in listeners.items()}
+    options = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none", "-s3"]
+    options += [f"-dir={folder}", "-master.volumeSizeLimitMB=64", "-volume.max=64", "-volume.minFreeSpace=0"]
+    options += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
+    options += [f"-{name}={port}" for name, port in ports.items()]
+    settings = {name: OFFLINE[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")} | {"HOME": str(folder)}
+    try:
+        with serving([seaweedfs_program(), "server", *options], ports["s3.port"], cwd=folder, env=settings):
+            aws_client("s3tables", ports["s3.port"]).create_table_bucket(name="lake")
+            yield ports["s3.port.iceberg"], ports["s3.port"]
+    finally:
+        for part in parts:  # No option moves these.
+            Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock").unlink(missing_ok=True)
 
 
 def fake_gcs_program():

@@ -33,7 +33,7 @@ bool UsesOption(const std::string& type, const std::string& option) {
       {"", {"type", "uri", "configuration", "warehouse", "s3.", "client.", "adls.", "gcs.", "ssl."}},
       {"rest",
        {"prefix", "token", "credential", "client-id", "client-secret", "oauth2-server-uri", "scope", "audience",
-        "resource", "sigv4", "signing-region", "signing-name", "rest-page-size"}},
+        "resource", "sigv4", "signing-region", "signing-name", "rest-page-size", "rest.", "header.", "auth."}},
       {"sql", {"catalog-name", "user", "password"}},
       {"glue", {"glue."}},
       {"s3_tables",
@@ -43,13 +43,20 @@ bool UsesOption(const std::string& type, const std::string& option) {
        {"token", "catalog-name", "credential", "client-id", "client-secret", "oauth2-server-uri", "scope", "audience",
         "resource", "rest-page-size", "header.", "auth."}},
   };
-  // ConnectCatalog refuses an unknown type. The two oldest types take any of PyIceberg's names.
+  // ConnectCatalog refuses an unknown type.
   if (type.empty() || !used.contains(type)) return true;
-  if ((type == "rest" || type == "sql") && option.find('.') != std::string::npos) return true;
   const auto matches = [&option](std::string_view name) {
     return name.ends_with('.') ? option.starts_with(name) : option == name;
   };
-  return std::ranges::any_of(used.at(""), matches) || std::ranges::any_of(used.at(type), matches);
+  if (std::ranges::any_of(used.at(""), matches) || std::ranges::any_of(used.at(type), matches)) return true;
+  // The two oldest types take any of PyIceberg's names that is not meant for another type of catalog.
+  return (type == "rest" || type == "sql") && option.find('.') != std::string::npos &&
+         std::ranges::none_of(used, [&](const auto& other) { return std::ranges::any_of(other.second, matches); });
+}
+
+// Whose credentials the settings of this kind name: a key's id or a profile. Empty if they name none.
+std::string AwsIdentityIn(const Settings& settings, std::string_view kind) {
+  return Setting(settings, {fmt::format("{}.access-key-id", kind), fmt::format("{}.profile-name", kind)});
 }
 
 }  // namespace
@@ -67,6 +74,18 @@ bool IsSameCatalog(const Settings& one, const Settings& other) {
   const std::string other_bucket = Setting(other, {"warehouse"});
   if (NamesTableBucket(bucket) && NamesTableBucket(other_bucket) && bucket != other_bucket) return false;
   return CatalogUriIn(one) == CatalogUriIn(other);
+}
+
+Settings OverlaidCatalogSettings(Settings given, Settings configured) {
+  for (const std::string_view kind : kAwsKeyKinds) {
+    const std::string ours = AwsIdentityIn(given, kind);
+    const std::string theirs = AwsIdentityIn(configured, kind);
+    if (ours.empty() || theirs.empty() || ours == theirs) continue;
+    for (const char* part : {"access-key-id", "secret-access-key", "session-token", "profile-name"})
+      configured.erase(fmt::format("{}.{}", kind, part));
+  }
+  given.merge(configured);
+  return given;
 }
 
 void RequireUsedOptions(const std::string& type, const Settings& given) {

@@ -15,6 +15,10 @@ std::string CatalogTypeIn(const Settings& settings);
 // Whether both lead to one catalog, so that the secrets of one may be used with the other.
 bool IsSameCatalog(const Settings& one, const Settings& other);
 
+// Fills the gaps in `given` from `configured`. An AWS key or profile that is given hides all parts of another one of
+// the same kind, which would otherwise be preferred to it, or be mixed with it.
+Settings OverlaidCatalogSettings(Settings given, Settings configured);
+
 // Throws UsageError for an option of ATTACH that a catalog of this type would ignore.
 void RequireUsedOptions(const std::string& type, const Settings& given);
 

@@ -39,6 +39,12 @@ void RequireGlueName(const std::string& name) {
         name));
 }
 
+// `source` is a FederatedDatabase or a FederatedTable.
+bool IsFromS3Tables(const Json& source) {
+  return TextMember(source, "ConnectionType") == "aws:s3tables" ||
+         TextMember(source, "ConnectionName") == "aws:s3tables";
+}
+
 // A table's record, and the members of a request that name the table.
 struct GlueRecord {
   Json place;
@@ -76,6 +82,7 @@ class GlueCatalog : public ForeignCatalog {
       });
     };
     require_empty();
+    if (!OwnsFilesIn(schema)) RequireNoFunctions(schema);
     const auto look = [&] {
       require_empty();
       return HasSchema(schema) ? GlueSighting::kNotYet : GlueSighting::kDone;
@@ -154,7 +161,7 @@ class GlueCatalog : public ForeignCatalog {
     const std::string catalog_ids =
         client_.address().id + TextMember(MemberOrEmpty(database, "TargetDatabase"), "CatalogId");
     return catalog_ids.find(":s3tablescatalog/") != std::string::npos ||
-           TextMember(MemberOrEmpty(database, "FederatedDatabase"), "ConnectionType") == "aws:s3tables";
+           IsFromS3Tables(MemberOrEmpty(database, "FederatedDatabase"));
   }
 
   bool Commit(const ForeignName& name, const Table& base, const PreparedCommit& commit,
@@ -193,6 +200,15 @@ class GlueCatalog : public ForeignCatalog {
     return client_.Get("GetDatabase", {{"Name", schema}}, "Database");
   }
 
+  void RequireNoFunctions(const std::string& schema) const {
+    const Json request = {{"DatabaseName", schema}, {"Pattern", ".*"}};
+    client_.ForEach("GetUserDefinedFunctions", request, "UserDefinedFunctions", false, [&](const Json& function) {
+      throw Error(
+          fmt::format("{}.{} still holds the function {}, which Glue would drop with it. Drop it in Glue first.", name_,
+                      schema, TextMember(function, "FunctionName")));
+    });
+  }
+
   // The record is null if there is no such table.
   GlueRecord RecordAt(const Json& place) const {
     return {place, client_.Get("GetTable", place, "Table").value_or(Json())};
@@ -226,6 +242,10 @@ class GlueCatalog : public ForeignCatalog {
           "{} is a Delta table in Glue, which lakewake only reads. Change it with its own engine.", FullName(name)));
     if (TextMember(table, "IsMaterializedView") == "true")
       throw UnsupportedError(fmt::format("{} is a materialized view, which only Glue may change.", FullName(name)));
+    // Glue passes a commit on to S3 Tables. Any other source would not learn of it, and would lose it.
+    if (const Json* source = FindMember(table, "FederatedTable"); source != nullptr && !IsFromS3Tables(*source))
+      throw UnsupportedError(fmt::format(
+          "{} is a federated table, which another catalog keeps. Attach that catalog to change it.", FullName(name)));
     return RequirePointer(name, table);
   }
 

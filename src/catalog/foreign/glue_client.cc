@@ -142,9 +142,9 @@ bool GlueClient::Change(const std::string& action, const Json& request, const st
     // The pause comes first, so that the look is fresh when the request goes out again.
     const bool may_repeat = IsTransientInGlue(response) && WaitToRetry(retries, used);
     GlueSighting seen = GlueSighting::kUnclear;
-    Succeeds([&] { seen = look(); });
+    const bool has_looked = Succeeds([&] { seen = look(); });
     if (seen == GlueSighting::kDone) return true;
-    if (seen == GlueSighting::kNever || !response.may_have_acted) return false;
+    if (seen == GlueSighting::kNever || (has_looked && !response.may_have_acted)) return false;
     if (seen == GlueSighting::kUnclear || !may_repeat)
       throw UnknownOutcomeError(
           fmt::format("The catalog '{}' did not confirm {} ({}).", name_, change, Explain(response)));

@@ -218,6 +218,7 @@ class CreateStream final : public DefinitionStatement {
       stream.position = {OffsetsAt(context, tables, point),
                          stream.show_initial_rows || AwaitsInitialRows(context, point)};
     }
+    if (stream.pin) WarnIfPinStopsMaintenance(context, stream);
     const CatalogEntry entry{.id = RandomUuid(), .definition = stream};
     try {
       PinOffsets(context.transaction(), entry, stream.position.offsets);
@@ -225,6 +226,18 @@ class CreateStream final : public DefinitionStatement {
     } catch (const Error&) {
       if (!IsOutcomeUnknown()) ReleasePins(context.transaction(), entry);
       throw;
+    }
+  }
+
+  static void WarnIfPinStopsMaintenance(StatementContext& context, const Stream& stream) {
+    const CatalogStatePtr state = context.transaction().state();
+    for (const StreamTable& pinned : stream.tables) {
+      const CatalogEntry* table = state->FindById(pinned.id);
+      if (table != nullptr && table->is_attached() && state->attached->CatalogOwnsFilesOf(*table))
+        context.Warn(fmt::format(
+            "PIN keeps a tag on {}, and S3 Tables expires no version of a table that has a tag. To let versions "
+            "expire, create the stream without PIN.",
+            table->Text()));
     }
   }
 
