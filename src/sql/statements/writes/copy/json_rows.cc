@@ -107,7 +107,7 @@ class JsonRowMaker {
       return std::nullopt;
     }
     // Such a struct is exported as a variant's JSON, whose keys would all be passed over here.
-    if (HasVariantShape(*field.type) && !HasOnlyStoredParts(value))
+    if (HasVariantShape(*field.type) && !HasOnlyStoredParts(value, field))
       return "JSON where its type needs a variant's bytes. Load it into a column of text, or use Parquet";
     if (field.type->id() != arrow::Type::LIST)
       return kind == RecordKind::kObject ? FlawInObject(value, field) : "no object where its type needs one";
@@ -118,10 +118,10 @@ class JsonRowMaker {
     return std::nullopt;
   }
 
-  bool HasOnlyStoredParts(size_t value) {
+  bool HasOnlyStoredParts(size_t value, const Field& field) {
     constexpr size_t kSize = 5;  // An object, two keys and two values.
     return record_.kind(value) == RecordKind::kObject && record_.After(value) == value + kSize &&
-           ValueUnder(value, "metadata") && ValueUnder(value, "value");
+           std::ranges::count(MembersIn(value, field), std::optional<size_t>()) == 0;
   }
 
   std::optional<std::string> FlawInObject(size_t object, const Field& field) {
@@ -130,7 +130,7 @@ class JsonRowMaker {
       const std::string_view name = record_.Text(key);
       const bool is_map = field.type->id() == arrow::Type::MAP;
       const Field* member = is_map ? &field.children[1] : MemberNamed(field, name);
-      if (member == nullptr && record_.kind(key + 1) == JsonKind::kNull) continue;
+      if (member == nullptr && record_.kind(key + 1) == RecordKind::kNull) continue;
       if (!IsValidText(name)) return "an escape that is no character";
       if (member == nullptr)
         return fmt::format("the field '{}', and the column has not. Add the field with ALTER TABLE", name);
