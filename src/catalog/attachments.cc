@@ -10,12 +10,12 @@
 #include "lakewake/base/text.h"
 #include "lakewake/catalog/foreign/catalog_settings.h"
 #include "lakewake/catalog/foreign/configuration.h"
+#include "lakewake/catalog/foreign/glue_client.h"
 #include "lakewake/storage/paths.h"
 
 namespace lakewake {
 namespace {
 
-constexpr std::string_view kIdPrefix = "attached:";
 // The stored setting that lists the kinds of credentials that an attachment was given. Catalog format 1 lacks it.
 constexpr const char* kCredentialKinds = "lakewake.credential-kinds";
 
@@ -87,6 +87,9 @@ Settings CatalogConnections::Offer(const std::string& database, Settings given) 
   for (const auto& [name, value] : given) (IsSecretSetting(name) ? secrets : stored)[name] = value;
   const Settings whole = WithConfiguration(database, given);
   RequireUsedOptions(CatalogTypeIn(whole), given);
+  // Each region has a Glue catalog with the same id, so a later process must not go by its own region.
+  if (CatalogTypeIn(whole) == "glue" && Setting(whole, {"glue.region", "client.region"}).empty())
+    stored["glue.region"] = GlueAddress::In(whole).region;
   // A named configuration is read in full by every process, and so may ask for another machine's own credentials.
   const std::set<std::string> kinds = CredentialKindsIn(given.contains("configuration") ? given : whole);
   if (!kinds.empty()) stored[kCredentialKinds] = Join({kinds.begin(), kinds.end()}, ",");
@@ -135,15 +138,15 @@ const std::vector<std::string>& Attachments::Tables(const Namespace& schema) {
 }
 
 const CatalogEntry& Attachments::EntryFor(const Namespace& parent, const std::string& name) {
-  const std::string id = fmt::format("{}{}/{}/{}", kIdPrefix, PercentEncode(parent.database),
+  const std::string id = fmt::format("{}{}/{}/{}", kAttachedIdPrefix, PercentEncode(parent.database),
                                      PercentEncode(parent.schema), PercentEncode(name));
   const CatalogEntry entry{parent, name, id, TableEntry{.location = id, .is_attached = true, .options = options_[id]}};
   return entries_.try_emplace(id, entry).first->second;
 }
 
 const CatalogEntry* Attachments::FindById(const std::string& id) {
-  if (!id.starts_with(kIdPrefix)) return nullptr;
-  const std::vector<std::string> parts = Split(id.substr(kIdPrefix.size()), '/');
+  if (!id.starts_with(kAttachedIdPrefix)) return nullptr;
+  const std::vector<std::string> parts = Split(id.substr(kAttachedIdPrefix.size()), '/');
   if (parts.size() != 3 || Find(PercentDecode(parts[0])) == nullptr) return nullptr;
   return &EntryFor({PercentDecode(parts[0]), PercentDecode(parts[1])}, PercentDecode(parts[2]));
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,9 @@
 #include "lakewake/catalog/foreign/foreign_catalog.h"
 
 namespace lakewake {
+
+// How the id of an attached table's entry begins.
+constexpr std::string_view kAttachedIdPrefix = "attached:";
 
 // A process's connections to attached catalogs, and the secrets that it was given for them.
 class CatalogConnections {

@@ -9,6 +9,7 @@
 #include "lakewake/base/best_effort.h"
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
+#include "lakewake/catalog/attachments.h"
 #include "lakewake/plan/range.h"
 #include "lakewake/plan/readability.h"
 #include "lakewake/streams/put_back.h"
@@ -172,7 +173,11 @@ StreamStatus Inspect(Transaction& transaction, const CatalogEntry& stream) {
   for (size_t i = 0; i < now.tables.size() && status.why_stale.empty(); ++i) {
     const CatalogEntry* entry = transaction.state()->FindById(now.tables[i].id);
     if (entry == nullptr || !transaction.Exists(*entry)) {
-      status.why_stale = fmt::format("its table {} was dropped or replaced", now.tables[i].name);
+      const bool is_detached = entry == nullptr && now.tables[i].id.starts_with(kAttachedIdPrefix);
+      status.why_stale =
+          fmt::format("its table {} {}", now.tables[i].name,
+                      is_detached ? "is in a catalog that was detached (ATTACH it again to keep the offset)"
+                                  : "was dropped or replaced");
       break;
     }
     const StreamSource& source =

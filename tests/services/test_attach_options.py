@@ -142,6 +142,13 @@ def test_configured_secrets_go_only_to_their_own_catalog(con, request, kind, dif
         ("'' AS x (TYPE glue, GLUE_REGION 'a/b')", "not an AWS region"),
         ("'' AS x (TYPE glue, GLUE_SECRET_ACCESS_KEY 'hunter22')", "Give the whole key"),
         ("'' AS x (TYPE glue, GLUE_ENDPOINT 'http://a:hunter22@127.0.0.1:1')", "no credentials"),
+        ("'' AS x (TYPE glue, 'client.access-key-id' '', 'client.secret-access-key' '')", "access-key-id' is empty"),
+        ("'' AS x (TYPE glue, GLUE_PROFILE_NAME '')", "'glue.profile-name' is empty"),
+        ("'sqlite:///absent.db' AS x (ADLS_SAS_TOKEN ' ')", "'adls.sas-token' is empty"),
+        ("'' AS x (TYPE glu)", "A catalog's TYPE is"),
+        ("'http://127.0.0.1:1' AS x (TYPE unty)", "A catalog's TYPE is"),
+        ("'1234-5678-9012' AS x (TYPE glue)", "attached by its id"),
+        ("'arn:aws:s3:::sales' AS x", "not the ARN of a table bucket"),
         ("'' (TYPE glue)", "expected AS"),
         ("'12345:a' AS x (TYPE glue)", "attached by its id"),
         ("'123456789012' AS x (TYPE glue, GLUE_ID '210987654321')", "already gives"),
@@ -159,3 +166,19 @@ def test_what_cannot_be_honoured_is_refused_by_name(con, attached, message):
     with pytest.raises(lakewake.Error, match=message) as caught:
         con.execute(f"ATTACH {attached}")
     assert ("hunter22" in str(caught.value), rows(con, "SHOW DATABASES")) == (False, [("main",)])
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("<<: {client.access-key-id: GIVEN, client.secret-access-key: hunter22}", "not a valid configuration"),
+        ("client.access-key-id:", "'client.access-key-id' is empty"),
+        ("aws_secret_access_key: hunter22", "cannot honour the option 'aws_secret_access_key'"),
+    ],
+)
+def test_a_configured_key_is_never_passed_over(con, lines, message, tmp_path, monkeypatch):
+    (tmp_path / ".pyiceberg.yaml").write_text(f"catalog:\n  aws:\n    type: glue\n    {lines}\n")
+    monkeypatch.setenv("PYICEBERG_HOME", str(tmp_path))
+    with pytest.raises(lakewake.Error, match=message) as caught:
+        con.execute("ATTACH 'aws'")
+    assert "hunter22" not in str(caught.value)

@@ -260,3 +260,28 @@ def test_a_delta_table_that_is_replaced_or_moved_is_opened_anew(con, request, gl
         moved = {name: record(glue, lake, "u")[name] for name in ("Parameters", "StorageDescriptor")}
         glue.update_table(DatabaseName=lake.schema, TableInput=moved | {"Name": "t"})
         assert rows(con, "FROM t") == []
+
+
+def test_a_later_process_keeps_the_region_of_the_attachment(con, warehouse, lake, monkeypatch):
+    lake.writer.append("t", 1)
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    lake.proxy.requests.clear()
+    with lakewake.connect(warehouse) as later:
+        assert rows(later, f"FROM {lake.name('t')}") == [(1,)]
+    assert "/us-east-1/glue/" in lake.proxy.requests[0].headers["authorization"]
+
+
+def test_a_table_is_not_created_on_this_machine(con, lake, tmp_path):
+    with pytest.raises(lakewake.Error, match="other users cannot reach"):
+        con.execute(f"CREATE TABLE {lake.name('u')} (id INT) LOCATION '{tmp_path}/u'")
+    assert not (tmp_path / "u").exists()
+
+
+def test_errors_name_what_is_missing(con, lake):
+    with pytest.raises(lakewake.Error, match=r'\.ordrs" does not exist\. SHOW SCHEMAS'):
+        con.execute(f"FROM {lake.name('ordrs')}")
+    con.execute(f"CREATE STREAM s ON TABLE {lake.name('t')}; DETACH lake")
+    lake.writer.append("t", 1)
+    with pytest.raises(lakewake.HistoryError, match="ATTACH it again"):
+        con.execute("FROM s")
+    assert rows(con, f"{lake.attach}; SELECT id FROM s") == [(1,)]

@@ -99,6 +99,18 @@ void RequireUsedOptions(const std::string& type, const Settings& given) {
   }
 }
 
+void RequireNoEmptyCredentials(const Settings& settings) {
+  constexpr std::array kEndings = {".access-key-id", ".profile-name",      ".role-arn",    ".account-key",
+                                   ".sas-token",     ".connection-string", ".oauth2.token"};
+  for (const auto& setting : settings) {
+    const auto is_named = [&setting](const char* ending) { return setting.first.ends_with(ending); };
+    if (Trim(setting.second).empty() && std::ranges::any_of(kEndings, is_named))
+      throw UsageError(fmt::format(
+          "The option '{}' is empty. Give it a value, or leave it out to use this machine's own credentials.",
+          setting.first));
+  }
+}
+
 std::set<std::string> CredentialKindsIn(const Settings& settings) {
   std::set<std::string> kinds;
   for (const auto& [name, value] : settings) {

@@ -22,6 +22,10 @@ Settings OverlaidCatalogSettings(Settings given, Settings configured);
 // Throws UsageError for an option of ATTACH that a catalog of this type would ignore.
 void RequireUsedOptions(const std::string& type, const Settings& given);
 
+// Throws UsageError for a store's key, a profile or a role whose value is empty, as a script's unset variable is. The
+// machine's own credentials would otherwise stand in for it.
+void RequireNoEmptyCredentials(const Settings& settings);
+
 // The kinds of credentials in the settings for which the machine's own would otherwise stand in. A kind is the first
 // word of its options' names, such as "s3".
 std::set<std::string> CredentialKindsIn(const Settings& settings);

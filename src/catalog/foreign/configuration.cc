@@ -20,9 +20,13 @@ constexpr int kDeepestSetting = 4;
 
 void Flatten(const YAML::Node& node, const std::string& name, int depth, Settings& settings) {
   if (node.IsScalar()) settings[name] = node.Scalar();
+  if (node.IsNull() && !name.empty()) settings[name] = "";
   if (!node.IsMap() || depth == kDeepestSetting) return;
-  for (const auto& child : node)
+  for (const auto& child : node) {
+    // PyIceberg's parser has no merge keys either.
+    if (child.first.Scalar() == "<<") throw YAML::Exception(child.first.Mark(), "a merge key");
     Flatten(child.second, name + (name.empty() ? "" : ".") + Lowercase(child.first.Scalar()), depth + 1, settings);
+  }
 }
 
 Settings ReadFile(const std::string& path, const std::string& name) {

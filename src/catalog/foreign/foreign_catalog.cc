@@ -20,6 +20,7 @@ std::string CatalogTypeOf(std::string_view uri) {
 }
 
 std::unique_ptr<ForeignCatalog> ConnectCatalog(const std::string& name, const Settings& settings) {
+  RequireNoEmptyCredentials(settings);
   RequireHonouredStoreOptions(settings);
   const std::string type = CatalogTypeIn(settings);
   if (type == "s3_tables") return ConnectRestCatalog(name, S3TablesRestSettings(settings));

@@ -121,9 +121,16 @@ class GlueCatalog : public ForeignCatalog {
     if (OwnsFilesIn(name.schema))
       throw UnsupportedError(
           fmt::format("{} would be in S3 Tables. To create it, attach the ARN of its table bucket.", FullName(name)));
-    if (!location.empty()) return pointers_.Stage(location, definition);
-    const std::string schema_folder = TextMember(FindDatabase(name.schema).value_or(Json::object()), "LocationUri");
-    return pointers_.Stage(pointers_.ChooseFolder(name, schema_folder), definition);
+    const std::string folder =
+        !location.empty() ? location
+                          : pointers_.ChooseFolder(
+                                name, TextMember(FindDatabase(name.schema).value_or(Json::object()), "LocationUri"));
+    if (!IsRemote(folder))
+      throw UsageError(
+          fmt::format("{} would lie in '{}', which Glue's other users cannot reach. Give a WAREHOUSE or a LOCATION "
+                      "such as s3://bucket/folder.",
+                      FullName(name), folder));
+    return pointers_.Stage(folder, definition);
   }
 
   bool Create(const ForeignName& name, const PreparedCommit& first, UncommittedFiles& uncommitted) override {

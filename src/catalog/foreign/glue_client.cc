@@ -35,6 +35,10 @@ constexpr auto kGlueSettings = std::to_array<std::string_view>(
     {"glue.id", "glue.region", "glue.endpoint", "glue.access-key-id", "glue.secret-access-key", "glue.session-token",
      "glue.profile-name", "glue.role-arn", "glue.role-session-name"});
 
+// How the other names start that a Glue catalog's settings may have. Any further name may be a misspelt key.
+constexpr auto kSettingsBesideGlue = std::to_array<std::string_view>(
+    {"type", "configuration", "warehouse", "s3.", "client.", "adls.", "gcs.", "ssl.", "py-", "io-impl", "pyarrow."});
+
 // Empty if a gateway sent a page of its own.
 Json GlueErrorBody(const HttpResponse& response) {
   Json body = Json::object();
@@ -64,7 +68,8 @@ bool IsTransientInGlue(const HttpResponse& response) {
 std::string_view FlawInGlueSetting(const std::string& name, const std::string& value) {
   if (name == "lock-impl" || name.starts_with("lock."))
     return "lakewake commits by Glue's own version check. Remove it.";
-  if (!name.starts_with("glue.") || std::ranges::count(kGlueSettings, name) > 0) return "";
+  const auto starts_name = [&name](std::string_view start) { return name.starts_with(start); };
+  if (std::ranges::count(kGlueSettings, name) > 0 || std::ranges::any_of(kSettingsBesideGlue, starts_name)) return "";
   if (name == "glue.skip-archive") return value == "true" || value == "false" ? "" : "Set it to true or false.";
   if (name == "glue.max-retries") return ParseInteger(value).value_or(-1) >= 0 ? "" : "Set it to a whole number.";
   if (name == "glue.retry-mode") return value == "standard" ? "" : "Set it to standard, or remove it.";

@@ -68,6 +68,10 @@ std::string WithHint(std::string message) {
   // DuckDB would suggest one of its own views.
   if (first_line.starts_with("table with name ") && first_line.ends_with(" does not exist!"))
     return message.substr(0, message.find('\n')) + " SHOW TABLES lists those of the current schema.";
+  // DuckDB knows none of the warehouse's schemas, and so always blames the schema.
+  if (const size_t blame = message.rfind(" because schema ", message.find('\n'));
+      first_line.starts_with("table with name ") && blame != std::string::npos)
+    return message.substr(0, blame) + ". SHOW SCHEMAS and SHOW TABLES IN a schema list the names.";
   for (const char* column : {"_change_type", "_change_ordinal", "_commit_snapshot_id"}) {
     if (first_line.find(fmt::format("\"{}\"", column)) == std::string::npos) continue;
     return fmt::format(

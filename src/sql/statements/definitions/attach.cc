@@ -15,7 +15,6 @@
 
 #include "lakewake/base/text.h"
 #include "lakewake/catalog/foreign/configuration.h"
-#include "lakewake/catalog/foreign/s3_tables.h"
 #include "lakewake/sql/statements/parsers.h"
 #include "lakewake/sql/syntax/sql_error.h"
 #include "lakewake/storage/paths.h"
@@ -64,6 +63,8 @@ bool IsGlueCatalogId(const std::string& source) {
   return account.size() == kAccountDigits && account.find_first_not_of("0123456789") == std::string::npos;
 }
 
+bool IsArn(const std::string& source) { return Trim(source).starts_with("arn:"); }
+
 // Adds the settings that ATTACH's first argument stands for.
 void AddAttachSource(const std::string& source, Settings& given) {
   const std::string type = Setting(given, {"type"});
@@ -73,12 +74,13 @@ void AddAttachSource(const std::string& source, Settings& given) {
     if (!given.emplace(name, value).second)
       throw StatementError(fmt::format("What is attached already gives the option '{}'. Leave the option out.", name));
   };
-  if (type == "s3_tables" || (NamesTableBucket(source) && (type.empty() || type == "rest"))) {
+  if (type == "s3_tables" || (IsArn(source) && (type.empty() || type == "rest"))) {
     given["type"] = "s3_tables";
     set_once("warehouse", source);
   } else if (type == "glue" && IsGlueCatalogId(source)) {
     set_once("glue.id", source);
-  } else if (source.find(':') == std::string::npos) {
+  } else if (source.find(':') == std::string::npos &&
+             (type != "glue" || source.find_first_not_of("0123456789- ") != std::string::npos)) {
     given["configuration"] = source;
   } else if (type == "glue") {
     throw StatementError(
@@ -96,10 +98,13 @@ bool AttachesIcebergCatalog(TokenCursor cursor) {
   cursor.Accept("=");
   if (!cursor.done()) {
     const std::string type = Lowercase(cursor.Peek().Unquoted());
-    return type.starts_with("iceberg") || type == "glue" || type == "unity" || type == "s3_tables";
+    if (type.starts_with("iceberg") || type == "glue" || type == "unity" || type == "s3_tables") return true;
+    // What DuckDB cannot attach shows that the type is misspelt.
+    const std::string text = source.Unquoted();
+    return type != "duckdb" && (text.empty() || IsArn(text) || IsGlueCatalogId(text) || CatalogTypeOf(text) == "rest");
   }
   return source.kind == Token::Kind::kParameter || !CatalogTypeOf(source.Unquoted()).empty() ||
-         NamesTableBucket(source.Unquoted()) || source.Unquoted().find_first_of(":./") == std::string::npos;
+         IsArn(source.Unquoted()) || source.Unquoted().find_first_of(":./") == std::string::npos;
 }
 
 class AttachCatalog final : public DefinitionStatement {
