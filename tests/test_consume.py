@@ -47,6 +47,8 @@ def test_a_block_that_fetches_only_some_records_commits_nothing(con, count):
     for read in partial + [lambda c: c.reader().read_next_batch()] * (count > 100_000):
         with pytest.raises(lakewake.UsageError, match="only some of the records of stream s"):
             consume(read)
+    with pytest.raises(lakewake.UsageError, match="left a reader unread"):
+        consume(lambda c: c.reader().schema)
     assert rows(con, "SELECT count(*), (SELECT count(*) FROM log) FROM s") == [(count, 0)]
     for read in (
         lambda c: c.description,

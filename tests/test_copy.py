@@ -149,13 +149,53 @@ def test_rows_above_a_header_are_no_title(con, tmp_path):
     assert loaded(*file, "(SKIP 1)") == []
 
 
-@pytest.mark.parametrize("header", ["Full Name,Town", "Person,homeCity", "ci ty,Who"])
+@pytest.mark.parametrize("header", ["Full Name,Home City", "personName,homeCity", "ci ty,Last name"])
 def test_a_line_that_is_like_the_columns_names_is_no_row_unasked(con, tmp_path, header):
     file = (con, tmp_path / "x.csv", "name TEXT, city TEXT", f"{header}\nAda,York\n".encode())
     with pytest.raises(lakewake.DataError, match=r"HEADER true.*HEADER false"):
         loaded(*file)
     assert loaded(*file, "(HEADER true)") == [("Ada", "York")]
     assert loaded(*file, "(HEADER false)") == [tuple(header.split(",")), ("Ada", "York")]
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("Ann,Mexico City\n", "HEADER true"),
+        ("Ann,Mexico City\nBo,York\n", "HEADER true"),
+        ("Mexico City,Kansas City\nBo,York\n", "HEADER true"),
+        ("Full Name,Town\nA,B\n", "HEADER true"),
+        (",Town\nA,B\n", "HEADER true"),
+        ("Report,\nFull Name,Town\nA,B\n", "SKIP 2"),
+        ("2026 in figures,\nWho,Town\nA,B\n", "SKIP 2"),
+    ],
+)
+def test_a_line_that_only_may_be_a_header_is_loaded_with_a_warning(con, tmp_path, content, advice):
+    with pytest.warns(lakewake.LakewakeWarning, match=advice):
+        assert len(loaded(con, tmp_path / "x.csv", "name TEXT, city TEXT", content.encode())) == content.count("\n")
+
+
+def test_a_line_below_a_title_that_is_like_the_columns_names_is_refused(con, tmp_path):
+    file = (con, tmp_path / "x.csv", "name TEXT, city TEXT", b"Report,\nFull Name,Home City\nA,B\n")
+    with pytest.raises(lakewake.DataError, match=r"Line 2 looks like a header.*SKIP 2"):
+        loaded(*file)
+    assert loaded(*file, "(SKIP 2)") == [("A", "B")]
+
+
+def test_capitals_separate_the_words_of_a_name(con, tmp_path):
+    columns = "first_name TEXT, last_name TEXT, http_status TEXT, order_id TEXT"
+    content = b"OrderID,HTTPStatus,LastName,firstName\n1,ok,Smith,Ann\n"
+    assert loaded(con, tmp_path / "x.csv", columns, content) == [("Ann", "Smith", "ok", "1")]
+
+
+def test_fields_that_differ_only_in_case_are_refused(con):
+    con.execute("CREATE TABLE t (a STRUCT(zip INT), l STRUCT(zip INT)[])")
+    for columns in ({"a": [{"zip": 1}, {"ZIP": 2}]}, {"l": [[{"zip": 1}, {"ZIP": 2}]]}):
+        with pytest.raises(lakewake.DataError, match="differ only in case"):
+            con.append("t", pa.table(columns))
+    with pytest.raises(lakewake.DataError, match="differ only in case"):
+        con.execute("""INSERT INTO t (a) SELECT '{"zip": 1, "ZIP": 2}'::JSON::VARIANT""")
+    assert rows(con, "FROM t") == []
 
 
 def test_text_without_a_header_goes_by_position(con, tmp_path):

@@ -60,3 +60,24 @@ def test_a_follower_stops(source, tmp_path):
     source.put_back_and_append(3, 4)
     done = run(*follow)
     assert (done.returncode, done.stdout, "put back from a copy" in done.stderr) == (1, "", True)
+
+
+@pytest.mark.parametrize("later", [[], [3], [3, 4]])
+def test_the_offset_of_such_a_stream_is_no_starting_point(con, source, later):
+    con.execute(f"CREATE TABLE t LOCATION '{source.folder}'; CREATE STREAM s ON TABLE t KEY (id)")
+    source.put_back_and_append(*later)
+    for statement in (
+        "CREATE OR REPLACE STREAM s ON TABLE t AT (STREAM => 's') KEY (id)",
+        "ALTER STREAM s SET OFFSET AT (STREAM => 's')",
+        "FROM t CHANGES (INFORMATION => DEFAULT) AT (STREAM => 's')",
+        "FROM s",
+    ):
+        with pytest.raises(lakewake.HistoryError, match="put back from a copy"):
+            rows(con, statement)
+
+
+def test_a_follower_names_the_cause_of_a_shorter_history(source, tmp_path):
+    follow = "follow", source.folder, "--once", "--from=beginning", f"--checkpoint={tmp_path}/at"
+    run(*follow)
+    source.put_back_and_append()
+    assert "put back from a copy" in run(*follow).stderr

@@ -350,3 +350,10 @@ def test_tls(warehouse, tmp_path):
         with anonymous, pytest.raises(flight.FlightUnavailableError):
             list(anonymous.do_action(("any", bytes(100_000))))
         server.wait_for("it sent too much before it logged in")
+
+
+def test_a_failure_has_no_doubled_full_stop(server, con):
+    con.execute("CREATE TASK bad AS SELECT error('No good.')")
+    with flight.connect(server.uri) as channel, pytest.raises(flight.FlightError, match="No good") as failure:
+        flight_sql.run(channel, flight_sql.log_in(channel), "EXECUTE TASK bad")
+    assert ".. " not in str(failure.value)

@@ -80,3 +80,17 @@ def test_an_incremental_join_follows_both_sides(con):
     con.execute(f"INSERT INTO texts VALUES ('{OTHER.upper()}'); ALTER DYNAMIC TABLE d REFRESH")
     con.execute("UPDATE t SET n = 7 WHERE n = 1; ALTER DYNAMIC TABLE d REFRESH")
     assert rows(con, "FROM d ORDER BY n") == [(2, OTHER.upper()), (7, UPPER)]
+
+
+def test_the_rows_of_a_changelog(con):
+    con.execute("UPDATE t SET n = 3 WHERE n = 1")
+    for part in ("_after.u", "_before.u", "_after.s.u"):
+        assert rows(con, f"SELECT _after.n FROM changelog('t') WHERE {part} = '{UPPER}'") == [(3,)]
+
+
+def test_a_delta_table_warns_that_it_holds_text(con):
+    for statement in ("CREATE TABLE d (a UUID) USING delta", "ALTER TABLE d ADD COLUMN b UUID[]"):
+        with pytest.warns(lakewake.LakewakeWarning, match="Delta has no UUID type"):
+            con.execute(statement)
+    con.execute(f"INSERT INTO d (a) VALUES ('{UPPER}'::UUID)")
+    assert rows(con, f"SELECT a FROM d WHERE a = '{UPPER}'::UUID") == [(UPPER.lower(),)]

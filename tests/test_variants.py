@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
-from support.command import output
+from support.command import output, run
 from support.delta_builder import DeltaBuilder, protocol, remove
 from support.iceberg_builder import IcebergBuilder, avro_record, field, optional
 from support.seeds import repeats, seeded
@@ -388,3 +388,23 @@ def test_writes_are_refused(tmp_path, con, statement):
     con.execute("CREATE TABLE t LOCATION ?", [str(builder.path)])
     with pytest.raises(lakewake.UnsupportedError, match="'v' is a variant"):
         con.execute(statement)
+
+
+@pytest.mark.parametrize("form", ["iceberg", "delta"])
+def test_a_diff_with_a_copy(tmp_path, con, form):
+    con.execute("CREATE TABLE t LOCATION ?", [str(variant_table(tmp_path / "t", [ORDER, "a", "b"]).path)])
+    con.execute(f"CREATE TABLE cp USING {form} AS FROM t")
+    for sides in ("'t', 'cp'", "'cp', 't'"):
+        assert rows(con, f"FROM diff({sides}, key := 'id')") == []
+    con.execute("UPDATE cp SET v = (SELECT v FROM t WHERE id = 2) WHERE id = 1")
+    assert sorted(rows(con, "SELECT id, v::TEXT FROM diff('t', 'cp', key := 'id')")) == [(1, '"a"'), (1, '"b"')]
+
+
+def test_errors_say_how_to_look_inside(tmp_path, con):
+    path = variant_table(tmp_path / "t", [ORDER, "a"]).path
+    con.execute("CREATE TABLE t LOCATION ?", [str(path)])
+    for part in ("v.id", "v['id']"):
+        with pytest.raises(lakewake.Error, match="as in v:name"):
+            rows(con, f"SELECT {part} FROM t")
+    assert "(v->>'n')" in run("changes", path, "--where", "v:id::INT = 7").stderr
+    assert len(output("changes", path, "--where", "(v->>'id')::INT = 7", "--format", "jsonl").splitlines()) == 1

@@ -131,8 +131,9 @@ class Connection:
             with self._shared.turn():
                 if not self._shared.session().has_consumed(result) and changes._stopped_early():
                     raise UsageError(
-                        f"The block fetched only some of the records of stream {stream}, and the rest would be lost. "
-                        "Nothing was committed. Fetch all of the records, or fetch none to skip them."
+                        f"The block fetched only some of the records of stream {stream}, or left a reader unread, so "
+                        "records would be lost. Nothing was committed. Fetch all of the records, or skip them by "
+                        "fetching none and opening no reader. The cursor's description lists the columns."
                     )
                 changes._records = None
                 self._shared.session().consume(result)

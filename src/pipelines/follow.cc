@@ -57,11 +57,14 @@ class Checkpoint {
 
   void RequireSame(const Table& table) const {
     const bool has_uuid = table.uuid() == uuid_;
-    if (has_uuid && !WasPutBack(table, version_, first_file_)) return;
-    throw HistoryError(
-        fmt::format("The table at '{}' {}. Start again{}.", table.location(),
-                    has_uuid ? "has been put back from a copy" : "is not the one that was being followed",
-                    path_.empty() ? "" : " with a new checkpoint"));
+    const bool is_shorter = EndsBefore(table, version_);
+    if (has_uuid && !is_shorter && !WasPutBack(table, version_, first_file_)) return;
+    const std::string put_back =
+        is_shorter ? fmt::format("ends before {}, so it may have been put back from a copy", Describe(version_))
+                   : "has been put back from a copy";
+    throw HistoryError(fmt::format("The table at '{}' {}. Start again{}.", table.location(),
+                                   has_uuid ? put_back : "is not the one that was being followed",
+                                   path_.empty() ? "" : " with a new checkpoint"));
   }
 
   // An error's advice to start from another version cannot be followed while the checkpoint is there.

@@ -14,6 +14,7 @@
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
 #include "lakewake/base/types.h"
+#include "lakewake/base/variant.h"
 
 namespace lakewake {
 namespace {
@@ -121,7 +122,10 @@ class ColumnMatcher {
         parent.is_ignored || ignored_[0].contains(place.paths[0]) || ignored_[1].contains(place.paths[1]);
     const bool are_containers = a.role == Field::Role::kPlain && b.role == Field::Role::kPlain &&
                                 arrow::is_nested(a.type->id()) && a.type->id() == b.type->id();
-    std::optional<Field> shared = are_containers ? MatchChildren(a, b, place) : MatchValues(a, b, place);
+    // A copy that SQL makes of a variant is the struct of its bytes.
+    const bool is_copied_variant = a.role != b.role && HasVariantShape(*a.type) && HasVariantShape(*b.type);
+    std::optional<Field> shared =
+        are_containers || is_copied_variant ? MatchChildren(a, b, place) : MatchValues(a, b, place);
     if (shared) {
       shared->name = b.name;
       shared->stored_names = {a.name, b.name};

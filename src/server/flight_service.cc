@@ -36,20 +36,25 @@ Status StatusOf(const Context& context, const std::function<void()>& call) {
   using enum flight::FlightStatusCode;
   // A status travels in a header, of which clients take only a few kilobytes.
   const auto text = [](const std::exception& error) { return std::string(FirstCharacters(error.what(), 1500)); };
+  // Arrow goes on with ". Detail: ..." after the text of such an error.
+  const auto failure = [](flight::FlightStatusCode code, std::string message) {
+    if (message.ends_with('.')) message.pop_back();
+    return flight::MakeFlightError(code, std::move(message));
+  };
   try {
     const InterruptScope scope([&context] { return context.is_cancelled(); });
     call();
     return Status::OK();
   } catch (const Interrupted&) {
-    return flight::MakeFlightError(Cancelled, "The statement was cancelled.");
+    return failure(Cancelled, "The statement was cancelled.");
   } catch (const LoginError& error) {
-    return flight::MakeFlightError(Unauthenticated, text(error));
+    return failure(Unauthenticated, text(error));
   } catch (const AccessError& error) {
-    return flight::MakeFlightError(Unauthorized, text(error));
+    return failure(Unauthorized, text(error));
   } catch (const BusyError& error) {
-    return flight::MakeFlightError(Unavailable, text(error));
+    return failure(Unavailable, text(error));
   } catch (const TimeoutError& error) {
-    return flight::MakeFlightError(TimedOut, text(error));
+    return failure(TimedOut, text(error));
   } catch (const UnsupportedError& error) {
     return Status::NotImplemented(text(error));
   } catch (const UsageError& error) {
@@ -59,7 +64,7 @@ Status StatusOf(const Context& context, const std::function<void()>& call) {
   } catch (const DataError& error) {
     return Status::Invalid(text(error));
   } catch (const std::exception& error) {
-    return flight::MakeFlightError(Failed, text(error));
+    return failure(Failed, text(error));
   }
 }
 

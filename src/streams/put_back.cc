@@ -20,4 +20,9 @@ bool WasPutBack(const Table& table, Bound version, const std::string& first_file
   return !now.empty() && now != first_file;
 }
 
+bool EndsBefore(const Table& table, Bound version) {
+  const Bound newest = table.Newest();
+  return table.NumbersVersionsInOrder() && version && newest && newest.value().value < version.value().value;
+}
+
 }  // namespace lakewake

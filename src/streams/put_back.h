@@ -15,4 +15,7 @@ std::string NearestFirstFile(const Table& table, Bound version);
 // Whether `version` is known to be another commit than the one whose NearestFirstFile was `first_file`.
 bool WasPutBack(const Table& table, Bound version, const std::string& first_file);
 
+// Whether the table's history ends before `version`, as it does after it was put back to a shorter one.
+bool EndsBefore(const Table& table, Bound version);
+
 }  // namespace lakewake

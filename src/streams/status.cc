@@ -69,6 +69,9 @@ bool IsOffsetGone(const Stream& stream, const StreamSource& source) {
 std::string WhyStale(const Stream& stream, size_t place, const StreamSource& source) {
   const StreamTable& known = stream.tables[place];
   if (source.table->uuid() != known.uuid) return fmt::format("its table {} was replaced", known.name);
+  if (EndsBefore(*source.table, source.offset))
+    return fmt::format("its table {} ends before its offset, {}, so it may have been put back from a copy", known.name,
+                       Describe(source.offset));
   if (IsOffsetGone(stream, source))
     return fmt::format("its offset, {} of {}, has expired or can no longer be read", Describe(source.offset),
                        source.entry.name);

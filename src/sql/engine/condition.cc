@@ -109,9 +109,12 @@ duckdb::unique_ptr<duckdb::ParsedExpression> BoundCondition::Parse() {
         cause.find("expression depth") != std::string::npos)
       throw StatementError("The condition nests deeper than the limit of 1,000 levels.");
   }
-  throw StatementError(
-      fmt::format("Syntax error in the condition: {}\nWrite one SQL expression, such as region = 'EU'.",
-                  FirstCharacters(script_.text(), 200)));
+  const bool has_colon =
+      std::ranges::any_of(script_.statements().front(), [](const Token& token) { return token.Is(":"); });
+  throw StatementError(fmt::format(
+      "Syntax error in the condition: {}\nWrite one SQL expression, such as region = 'EU'.{}",
+      FirstCharacters(script_.text(), 200),
+      has_colon ? " A path such as v:n works only in a SQL statement. Here, write (v->>'n') instead." : ""));
 }
 
 std::vector<uint8_t> BoundCondition::Passes(const arrow::RecordBatch& batch) {

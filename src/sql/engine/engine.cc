@@ -229,6 +229,9 @@ void Engine::InTransaction(const std::function<void()>& bind) {
 void ThrowEngineError(const duckdb::ErrorData& error, const Script& script, const Rewritten& rewritten) {
   if (error.Type() == ExceptionType::INTERRUPT) throw Interrupted();
   std::string message = WithHint(rewritten.UserName(std::string(WithoutTrimmings(error.RawMessage()))));
+  if (message.starts_with("Could not find key") &&
+      (message.find("\"metadata\"") != std::string::npos || message.find("\"value\"") != std::string::npos))
+    message += "\nTo look inside a variant, use a path with a colon, as in v:name.";
   if (const auto position = error.ExtraInfo().find("position"); position != error.ExtraInfo().end()) {
     const Token& origin = rewritten.Origin(ParseInteger(position->second).value_or(0));
     if (message.starts_with("syntax error at") && script.has_secrets()) {

@@ -19,14 +19,25 @@ std::string NameOfMember(const duckdb::LogicalType& from, size_t place, const du
   return duckdb::StructType::GetChildName(by_position ? to : from, place).GetIdentifierName();
 }
 
-std::optional<std::string> FindLostIn(const std::string& name, const duckdb::Value& member,
-                                      const duckdb::LogicalType& to) {
-  if (member.IsNull()) return std::nullopt;
-  const duckdb::LogicalType* type = TypeOfMember(to, name);
-  return type == nullptr ? std::optional(name) : FindLostField(member, *type);
+// The name of another field that differs from the one at `place` only in case. A cast would take just one of the two.
+std::optional<std::string> TwinOfMember(const duckdb::LogicalType& type, size_t place) {
+  if (type.id() != duckdb::LogicalTypeId::STRUCT) return std::nullopt;
+  const auto& members = duckdb::StructType::GetChildTypes(type);
+  for (size_t i = 0; i < members.size(); ++i) {
+    const std::string& name = members[i].first.GetIdentifierName();
+    if (i != place && EqualsIgnoringCase(name, members[place].first.GetIdentifierName())) return name;
+  }
+  return std::nullopt;
 }
 
-std::optional<std::string> FindLostEntry(const duckdb::Value& map, const duckdb::LogicalType& to) {
+std::optional<LostField> FindLostIn(const std::string& name, const duckdb::Value& member,
+                                    const duckdb::LogicalType& to) {
+  if (member.IsNull()) return std::nullopt;
+  const duckdb::LogicalType* type = TypeOfMember(to, name);
+  return type == nullptr ? std::optional(LostField{name, ""}) : FindLostField(member, *type);
+}
+
+std::optional<LostField> FindLostEntry(const duckdb::Value& map, const duckdb::LogicalType& to) {
   for (const duckdb::Value& entry : duckdb::MapValue::GetChildren(map)) {
     const auto& pair = duckdb::StructValue::GetChildren(entry);
     auto lost = to.id() == duckdb::LogicalTypeId::STRUCT ? FindLostIn(pair[0].ToString(), pair[1], to)
@@ -49,6 +60,7 @@ bool MayLoseFields(const duckdb::LogicalType& from, const duckdb::LogicalType& t
   if (to.id() != STRUCT) return false;
   if (!duckdb::StructType::IsStruct(from)) return from.id() == MAP;
   for (size_t i = 0; i < duckdb::StructType::GetChildCount(from); ++i) {
+    if (TwinOfMember(from, i)) return true;
     const duckdb::LogicalType* member = TypeOfMember(to, NameOfMember(from, i, to));
     if (member == nullptr ? from.id() == STRUCT : MayLoseFields(duckdb::StructType::GetChildType(from, i), *member))
       return true;
@@ -56,7 +68,7 @@ bool MayLoseFields(const duckdb::LogicalType& from, const duckdb::LogicalType& t
   return false;
 }
 
-std::optional<std::string> FindLostField(const duckdb::Value& value, const duckdb::LogicalType& to) {
+std::optional<LostField> FindLostField(const duckdb::Value& value, const duckdb::LogicalType& to) {
   using enum duckdb::LogicalTypeId;
   const duckdb::LogicalType& from = value.type();
   if (value.IsNull() || !MayLoseFields(from, to)) return std::nullopt;
@@ -72,6 +84,8 @@ std::optional<std::string> FindLostField(const duckdb::Value& value, const duckd
   const auto& members = duckdb::StructValue::GetChildren(value);
   for (size_t i = 0; i < members.size(); ++i) {
     if (auto lost = FindLostIn(NameOfMember(from, i, to), members[i], to)) return lost;
+    if (members[i].IsNull()) continue;
+    if (const auto twin = TwinOfMember(from, i)) return LostField{NameOfMember(from, i, to), *twin};
   }
   return std::nullopt;
 }

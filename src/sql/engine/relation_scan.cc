@@ -303,6 +303,18 @@ const Field* TableFieldOf(const duckdb::LogicalGet& scan, const duckdb::ColumnBi
   return place ? &TableSchemaOf(RelationOf(scan))->columns[*place] : nullptr;
 }
 
+std::optional<Field> RowImageOf(const duckdb::LogicalGet& scan, const duckdb::ColumnBinding& column) {
+  const Relation* relation = RelationOf(scan);
+  if (relation == nullptr || !relation->query || relation->shows_table_columns ||
+      column.table_index != scan.table_index)
+    return std::nullopt;
+  const size_t place = scan.GetColumnIndex(column).GetPrimaryIndex();
+  if (place >= relation->own_columns.size()) return std::nullopt;
+  const std::string& name = relation->own_columns[place]->name();
+  if (name != "_before" && name != "_after") return std::nullopt;
+  return MakeStruct(relation->query.value().schema.columns);
+}
+
 void SkipPagesBy(ClientContext& client, duckdb::LogicalGet& scan, const duckdb::Expression& condition) {
   AddFilter(client, scan, condition, true);
 }

@@ -22,6 +22,8 @@ const Relation* RelationOf(const duckdb::LogicalGet& scan);
 
 // The column of its table that such a scan gives under a binding, or null.
 const Field* TableFieldOf(const duckdb::LogicalGet& scan, const duckdb::ColumnBinding& column);
+// The struct of the table's columns, if the column holds whole rows as `_before` and `_after` of a changelog do.
+std::optional<Field> RowImageOf(const duckdb::LogicalGet& scan, const duckdb::ColumnBinding& column);
 
 // Lets such a scan skip files and pages by a condition whose author may not see all of the scan's rows.
 void SkipPagesBy(duckdb::ClientContext& client, duckdb::LogicalGet& scan, const duckdb::Expression& condition);

@@ -88,11 +88,17 @@ class ColumnCasts : public duckdb::CastFunctionSet {
   Refusal RefuseLostField(const duckdb::Vector& given, size_t count) const {
     if (!MayLoseFields(given.GetType(), type_)) return std::nullopt;
     for (size_t row = 0; row < count; ++row) {
-      if (const auto lost = FindLostField(given.GetValue(row), type_))
+      const auto lost = FindLostField(given.GetValue(row), type_);
+      if (!lost) continue;
+      if (!lost->twin.empty())
         return fmt::format(
-            "The value for column '{}' has the field '{}', and the column has not. Add the field with ALTER TABLE, or "
-            "leave it out by a cast to {} in an INSERT.",
-            arguments_[0], *lost, type_.ToString());
+            "The value for column '{}' has the fields '{}' and '{}', which differ only in case. Spell the field in one "
+            "way.",
+            arguments_[0], lost->name, lost->twin);
+      return fmt::format(
+          "The value for column '{}' has the field '{}', and the column has not. Add the field with ALTER TABLE, or "
+          "leave it out of the value. In a query, a cast to {} leaves it out.",
+          arguments_[0], lost->name, type_.ToString());
     }
     return std::nullopt;
   }

@@ -24,6 +24,7 @@
 #include <duckdb/planner/operator/logical_get.hpp>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <set>
 #include <string>
@@ -187,7 +188,10 @@ class UuidTracer {
   // The steps of an incremental plan look rows up by exact keys. Their own comparisons have been through here already.
   void NoteScan(duckdb::LogicalGet& scan) {
     if (scan.function.GetName().GetIdentifierName() == kListingFunction || scan.GetColumnIds().empty()) return;
-    for (const duckdb::ColumnBinding& column : scan.GetColumnBindings()) Note(column, TableFieldOf(scan, column));
+    for (const duckdb::ColumnBinding& column : scan.GetColumnBindings()) {
+      auto image = RowImageOf(scan, column);
+      Note(column, image ? &images_.emplace_back(std::move(*image)) : TableFieldOf(scan, column));
+    }
   }
 
   void NoteOutputs(duckdb::LogicalOperator& node) {
@@ -269,6 +273,7 @@ class UuidTracer {
   duckdb::ClientContext& context_;
   duckdb::column_binding_map_t<const Field*> fields_;
   std::map<duckdb::idx_t, std::vector<const Field*>> ctes_;
+  std::deque<Field> images_;
 };
 
 void SpellUuids(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {

@@ -7,10 +7,12 @@
 #include <charconv>
 #include <span>
 
+#include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
 #include "lakewake/sql/relations/reshaping.h"
 #include "lakewake/sql/relations/stream_relation.h"
 #include "lakewake/sql/syntax/sql_error.h"
+#include "lakewake/streams/put_back.h"
 
 namespace lakewake::sql {
 namespace {
@@ -35,7 +37,16 @@ Bound OffsetOfStream(StatementContext& context, const NamedTable& source, const 
   const auto found = std::ranges::find(stream.tables, source.table->uuid(), &StreamTable::uuid);
   if (found == stream.tables.end())
     throw StatementError(fmt::format("Stream {} does not read {}, so it has no offset there.", name, source.name));
-  const Bound offset = stream.position.offsets[found - stream.tables.begin()];
+  const auto place = static_cast<size_t>(found - stream.tables.begin());
+  const Bound offset = stream.position.offsets[place];
+  if (const auto& first_files = stream.position.first_files;
+      EndsBefore(*source.table, offset) ||
+      (place < first_files.size() && WasPutBack(*source.table, offset, first_files[place]))) {
+    throw HistoryError(fmt::format(
+        "The offset of stream {} is no longer in the history of {}, which seems to have been put back from a copy. "
+        "Create the stream again with SHOW_INITIAL_ROWS = TRUE, and bring its target up to those rows.",
+        name, source.name));
+  }
   return offset ? Bound(source.table->Get(*offset).id) : offset;
 }
 

@@ -14,6 +14,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/sql/binding/sql_types.h"
 #include "lakewake/sql/statements/definitions/creation.h"
+#include "lakewake/sql/statements/definitions/delta_uuids.h"
 #include "lakewake/sql/statements/definitions/field_paths.h"
 #include "lakewake/sql/statements/definitions/table_clauses.h"
 #include "lakewake/sql/syntax/sql_error.h"
@@ -114,7 +115,10 @@ class AddColumns final : public AlterColumns {
         SetDefault(executor, columns_[i].default_value, added[i]);
         added[i].is_required = columns_[i].is_required;
       }
-      CommitAlterations(entry, [&](const Table& table) { return Plan(added, table); })(executor);
+      CommitAlterations(entry, [&](const Table& table) {
+        WarnOfUuidsAsText(executor.context(), table.format(), added);
+        return Plan(added, table);
+      })(executor);
     };
   }
 

@@ -19,6 +19,7 @@
 #include "lakewake/catalog/reaper.h"
 #include "lakewake/catalog/statement_store.h"
 #include "lakewake/sql/statements/definitions/create_attached.h"
+#include "lakewake/sql/statements/definitions/delta_uuids.h"
 #include "lakewake/sql/statements/writes/target.h"
 #include "lakewake/sql/syntax/sql_error.h"
 #include "lakewake/write/columns.h"
@@ -184,6 +185,7 @@ class TableCreator {
 Outcome CreateNewTable(const Executor& executor, const TablePlan& plan) {
   const auto old = plan.query.empty() ? std::nullopt : executor.resolver().FindEntry(plan.creation.name);
   Outcome outcome = TableCreator(executor, plan).Run();
+  WarnOfUuidsAsText(executor.context(), plan.definition.format, plan.definition.columns);
   if (old && old->is_table() && !old->table().options.load_table.empty() && executor.context().HasRead(old->id)) {
     executor.context().Warn(fmt::format(
         "The new {} has no load history, so COPY INTO would load each file again. INSERT OVERWRITE keeps the history.",

@@ -7,6 +7,7 @@
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
+#include "lakewake/sql/statements/writes/copy/header_signs.h"
 
 namespace lakewake::sql {
 namespace {
@@ -30,6 +31,8 @@ std::optional<size_t> ColumnChoice::Find(std::string_view name) const {
     std::string joined(Trim(name));
     std::ranges::replace_if(joined, [](char letter) { return letter == ' ' || letter == '-'; }, '_');
     if (joined.find_first_not_of('_') != std::string::npos) column = FindColumn(columns, joined);
+    if (const std::string words = InSnakeCase(joined); column == nullptr && words.size() > joined.size())
+      column = FindColumn(columns, words);
   }
   return column != nullptr ? std::optional<size_t>(column - columns.data()) : std::nullopt;
 }

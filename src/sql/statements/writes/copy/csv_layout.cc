@@ -157,16 +157,34 @@ class LayoutFinder {
                           fmt::format("{} If its first line is no header, give HEADER false.", kExtraColumnAdvice));
   }
 
+  int64_t LineOf(const CsvRecord& record) const {
+    return file_.line() + std::count(file_.window().data(), record.text.data(), '\n');
+  }
+
   // A line of names below lines that look like rows.
   void RefuseLateHeader(const std::vector<CsvRecord>& records) const {
     const auto header = std::ranges::find_if(records, [this](const CsvRecord& record) {
       return record.fields.size() > 1 && NamesIn(record) == std::ssize(record.fields);
     });
     if (header == records.end()) return;
-    const int64_t above = file_.line() - 1 + std::count(file_.window().data(), header->text.data(), '\n');
+    const int64_t above = LineOf(*header) - 1;
     throw DataError(fmt::format(
         "Line {} has the names of the columns. If it is the header, give SKIP {}. If it is a row, give HEADER false.",
         above + 1, above));
+  }
+
+  // Lines with a single value may be a title, and then the first fuller line may be the header.
+  void DoubtRowBelowTitle(std::span<const CsvRecord> records) {
+    const auto full = std::ranges::find_if(records, [](const CsvRecord& record) { return FilledFields(record) > 1; });
+    if (full == records.begin() || full == records.end()) return;
+    const FirstLine line = JudgeFirstLine({full, records.end()}, choice_.columns, layout_.places);
+    if (line == FirstLine::kLikeHeader)
+      throw DataError(fmt::format(
+          "Line {0} looks like a header, but names no column of the table. Give SKIP {0} to start below it and fill "
+          "the columns by position, or HEADER false to load every line as a row.",
+          LineOf(*full)));
+    if (line == FirstLine::kUnknown)
+      layout_.doubt += fmt::format("If line {0} is a header below a title, give SKIP {0}. ", LineOf(*full));
   }
 
   void DoubtFirstRow(std::span<const CsvRecord> records) {
@@ -174,9 +192,11 @@ class LayoutFinder {
     if (first == FirstLine::kLikeHeader)
       throw DataError(
           "Its first line looks like a header, but names no column of the table. Give HEADER true to leave that line "
-          "out and fill the columns by position, or HEADER false to load it as a row.");
-    if (first == FirstLine::kUnknown)
-      layout_.doubt = "If the first line is a header, give HEADER true. Otherwise, give HEADER false.";
+          "out and fill the columns by position, or HEADER false to load it as a row. If the file has its columns in "
+          "another order than the table, also list the table's columns in the file's order.");
+    if (first == FirstLine::kUnknown) layout_.doubt = "If the first line is a header, give HEADER true. ";
+    DoubtRowBelowTitle(records);
+    if (!layout_.doubt.empty()) layout_.doubt += "Otherwise, give HEADER false.";
   }
 
   std::vector<size_t> PlacesOfRow(const CsvRecord& row) const {

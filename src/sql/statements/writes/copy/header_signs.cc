@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,23 +59,52 @@ bool IsLikeColumnName(std::span<const CsvRecord> records, size_t field, const Fi
 
 }  // namespace
 
+std::string InSnakeCase(std::string_view heading) {
+  const auto at = [heading](size_t i) { return i < heading.size() ? static_cast<unsigned char>(heading[i]) : 0; };
+  std::string name;
+  for (size_t i = 0; i < heading.size(); ++i) {
+    if (i > 0 && std::isupper(at(i)) != 0 && std::isalnum(at(i - 1)) != 0 &&
+        (std::isupper(at(i - 1)) == 0 || std::islower(at(i + 1)) != 0))
+      name += '_';
+    name += heading[i];
+  }
+  return Lowercase(name);
+}
+
 FirstLine JudgeFirstLine(std::span<const CsvRecord> records, std::span<const Field> columns,
                          std::span<const size_t> places) {
-  bool is_like_header = false;
+  size_t filled = 0;
+  size_t resembling = 0;
+  std::set<const Field*> resembled;
   bool has_only_headings = true;
   for (size_t i = 0; i < std::min(records[0].fields.size(), places.size()); ++i) {
     const std::string& text = records[0].fields[i].text;
     const Field& target = columns[places[i]];
     const bool takes_any_text = target.type->id() == arrow::Type::STRING && target.role != Field::Role::kUuid;
-    if (!takes_any_text && !Trim(text).empty()) return FirstLine::kRow;
-    const bool is_heading =
-        CouldBeHeading(text) && !AnyValueBelow(records, i, [&text](const std::string& other) { return other == text; });
-    has_only_headings = has_only_headings && is_heading;
-    const auto is_like = [&](const Field& column) { return IsLikeColumnName(records, i, column); };
-    is_like_header = is_like_header || (is_heading && std::ranges::any_of(columns, is_like));
+    const bool is_repeated = AnyValueBelow(records, i, [&text](const std::string& other) { return other == text; });
+    // A header may leave a column without a name.
+    if (Trim(text).empty()) {
+      has_only_headings = has_only_headings && (takes_any_text || !is_repeated);
+      continue;
+    }
+    if (!takes_any_text) return FirstLine::kRow;
+    ++filled;
+    if (is_repeated || !CouldBeHeading(text)) {
+      has_only_headings = false;
+      continue;
+    }
+    bool resembles = false;
+    for (const Field& column : columns) {
+      if (!IsLikeColumnName(records, i, column)) continue;
+      resembles = true;
+      resembled.insert(&column);
+    }
+    if (resembles) ++resembling;
   }
-  if (is_like_header) return FirstLine::kLikeHeader;
-  return has_only_headings && records.size() > 1 ? FirstLine::kUnknown : FirstLine::kRow;
+  // One value may be like a column's name by chance, as Mexico City is.
+  const size_t signs = std::min(resembling, resembled.size());
+  if (signs > 1 && signs * 2 > filled) return FirstLine::kLikeHeader;
+  return signs > 0 || (filled > 0 && has_only_headings && records.size() > 1) ? FirstLine::kUnknown : FirstLine::kRow;
 }
 
 }  // namespace lakewake::sql

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
+#include <string_view>
 
 #include "lakewake/base/schema.h"
 #include "lakewake/sql/statements/writes/copy/csv_records.h"
@@ -12,9 +14,12 @@ namespace lakewake::sql {
 
 enum class FirstLine : uint8_t {
   kRow,
-  kUnknown,     // Its values could all be names, and nothing suggests that they are.
-  kLikeHeader,  // One of its values is like the name of a column, as `Full Name` is like `name`.
+  kUnknown,     // Its values could all be names, or a few of them are like the names of columns.
+  kLikeHeader,  // Most of its values are like the names of different columns, as `Full Name` is like `name`.
 };
+
+// `first_name` for `FirstName`, and `http_status` for `HTTPStatus`.
+std::string InSnakeCase(std::string_view heading);
 
 // Judges the first of `records`, whose values would go into the `columns` at `places`.
 FirstLine JudgeFirstLine(std::span<const CsvRecord> records, std::span<const Field> columns,
