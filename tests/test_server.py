@@ -353,7 +353,7 @@ def test_tls(warehouse, tmp_path):
 
 
 def test_a_failure_has_no_doubled_full_stop(server, con):
-    con.execute("CREATE TASK bad AS SELECT error('No good.')")
-    with flight.connect(server.uri) as channel, pytest.raises(flight.FlightError, match="No good") as failure:
-        flight_sql.run(channel, flight_sql.log_in(channel), "EXECUTE TASK bad")
+    con.execute("CREATE TASK hidden AS SELECT 1")
+    with flight.connect(server.uri) as channel, pytest.raises(flight.FlightError, match="Access denied") as failure:
+        flight_sql.run(channel, flight_sql.log_in(channel), "EXECUTE TASK hidden")
     assert ".. " not in str(failure.value)

@@ -407,4 +407,9 @@ def test_errors_say_how_to_look_inside(tmp_path, con):
         with pytest.raises(lakewake.Error, match="as in v:name"):
             rows(con, f"SELECT {part} FROM t")
     assert "(v->>'n')" in run("changes", path, "--where", "v:id::INT = 7").stderr
-    assert len(output("changes", path, "--where", "(v->>'id')::INT = 7", "--format", "jsonl").splitlines()) == 1
+
+
+@pytest.mark.parametrize("where", ["(v->>'id')::INT = 7", "v::TEXT LIKE '%new%'", "(to_json([v])->>'$[0].id') = '7'"])
+def test_a_condition_sees_the_json(tmp_path, where):
+    path = variant_table(tmp_path / "t", [ORDER, "a"]).path
+    assert output("changes", path, "--where", where, "--columns", "id", "--format", "csv").split()[1:] == ["0,insert"]

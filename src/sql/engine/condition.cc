@@ -19,6 +19,7 @@
 #include "lakewake/sql/engine/pushdown.h"
 #include "lakewake/sql/engine/text_casts.h"
 #include "lakewake/sql/engine/uuid_comparisons.h"
+#include "lakewake/sql/engine/variant_casts.h"
 #include "lakewake/sql/syntax/sql_error.h"
 
 namespace lakewake::sql {
@@ -67,6 +68,7 @@ void BoundCondition::Translating(const std::function<void()>& call) {
 void BoundCondition::Bind(const Schema& schema, const arrow::FieldVector& added) {
   duckdb::ClientContext& client = engine_.client();
   RegisterTextCasts(engine_);
+  RegisterVariantCasts(*client.db);
   engine_.connection().BeginTransaction();
   arrow::FieldVector fields = ToArrowSchema(schema.columns)->fields();
   fields.insert(fields.end(), added.begin(), added.end());
@@ -80,6 +82,7 @@ void BoundCondition::Bind(const Schema& schema, const arrow::FieldVector& added)
   auto parsed = Parse();
   if (parsed->HasSubquery()) throw StatementError("A condition cannot hold a subquery. Use SQL for that.");
   condition_ = duckdb::WhereBinder(*binder, client).Bind(parsed);
+  CastVariantsOfCondition(client, condition_);
   ReplaceGuessingCasts(client, condition_);
   CompareUuidsByValue(client, condition_, schema);
   filter_ = ToPredicate(client, *condition_, schema, [&schema](const duckdb::ColumnBinding& binding) {

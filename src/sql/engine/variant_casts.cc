@@ -210,6 +210,10 @@ bool HoldsVariantStruct(const duckdb::LogicalType& type) {
   return duckdb::TypeVisitor::Contains(type, IsVariantStruct);
 }
 
+void CastVariantsOfCondition(duckdb::ClientContext& context, duckdb::unique_ptr<duckdb::Expression>& condition) {
+  CastVariantArguments(context, condition);
+}
+
 void RegisterVariantCasts(duckdb::DatabaseInstance& database) {
   const duckdb::LogicalType json = duckdb::LogicalType::JSON();
   duckdb::ExtensionLoader loader(database, "lakewake");

@@ -4,6 +4,7 @@
 
 #include <duckdb/common/types.hpp>
 #include <duckdb/main/database.hpp>
+#include <duckdb/planner/expression.hpp>
 
 namespace lakewake::sql {
 
@@ -11,5 +12,7 @@ bool IsVariantStruct(const duckdb::LogicalType& type);
 bool HoldsVariantStruct(const duckdb::LogicalType& type);
 
 void RegisterVariantCasts(duckdb::DatabaseInstance& database);
+// For a condition that is bound by itself, and so misses what RegisterVariantCasts does to a statement's plan.
+void CastVariantsOfCondition(duckdb::ClientContext& context, duckdb::unique_ptr<duckdb::Expression>& condition);
 
 }  // namespace lakewake::sql
