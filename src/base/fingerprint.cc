@@ -22,7 +22,7 @@ namespace lakewake {
 namespace {
 
 using arrow::Type;
-using Kind = FlatValues::Kind;
+using FlatKind = FlatValues::Kind;
 
 constexpr size_t kStringsPerPiece = 1024;
 
@@ -161,20 +161,21 @@ Seed Seed::Child(size_t index) const {
   return {HashBytes(this, sizeof(Seed), 2 * index), HashBytes(this, sizeof(Seed), 2 * index + 1)};
 }
 
-Kind FlatValues::KindOf(const arrow::DataType& type) {
-  if (arrow::is_floating(type.id())) return Kind::kReal;
-  if (type.id() == Type::DECIMAL128) return Kind::kDecimal;
-  return arrow::is_binary_like(type.id()) || type.id() == Type::FIXED_SIZE_BINARY ? Kind::kBytes : Kind::kInteger;
+FlatKind FlatValues::KindOf(const arrow::DataType& type) {
+  if (arrow::is_floating(type.id())) return FlatKind::kReal;
+  if (type.id() == Type::DECIMAL128) return FlatKind::kDecimal;
+  return arrow::is_binary_like(type.id()) || type.id() == Type::FIXED_SIZE_BINARY ? FlatKind::kBytes
+                                                                                  : FlatKind::kInteger;
 }
 
 void AddHashes(const FlatValues& values, size_t first, const Seed& seed, std::span<Fingerprint> sums) {
   const uint8_t* fixed = values.data + first * values.width;
   if (values.offsets != nullptr) {
     AddStrings(values, first, seed, sums);
-  } else if (values.kind == Kind::kBytes) {
+  } else if (values.kind == FlatKind::kBytes) {
     for (size_t i = 0; i < sums.size(); ++i)
       sums[i] += HashBytes(fixed + i * values.width, values.width, seed.inner.low);
-  } else if (values.kind == Kind::kReal) {
+  } else if (values.kind == FlatKind::kReal) {
     (values.width == sizeof(float) ? AddAsWords<float> : AddAsWords<double>)(fixed, seed, sums);
   } else if (values.width == 16) {
     AddWideDecimals(fixed, seed, sums);

@@ -73,6 +73,7 @@ BucketPtr OpenBucket(const std::string& path, const Settings& settings, const Re
 }  // namespace
 
 // A bucket remembers its region and its credentials, and may hold connections.
+// NOLINTNEXTLINE(misc-use-internal-linkage): StoreAccess holds one, and g++ wants both to have the same linkage.
 class BucketCache {
  public:
   BucketPtr Get(const std::string& path, const Settings& settings, const RemoteSigner& signer) {

@@ -10,6 +10,7 @@
 namespace lakewake {
 namespace {
 
+// NOLINTBEGIN(concurrency-mt-unsafe): no other thread is at work.
 std::string HostWith(const char* fips, const char* dual_stack, const std::string& service, const std::string& region) {
   setenv("AWS_USE_FIPS_ENDPOINT", fips, 1);
   setenv("AWS_USE_DUALSTACK_ENDPOINT", dual_stack, 1);
@@ -18,6 +19,7 @@ std::string HostWith(const char* fips, const char* dual_stack, const std::string
   unsetenv("AWS_USE_DUALSTACK_ENDPOINT");
   return host;
 }
+// NOLINTEND(concurrency-mt-unsafe)
 
 // The expected hosts are those that botocore chooses.
 TEST(AwsEndpoints, FollowTheRegionAndTheSwitches) {

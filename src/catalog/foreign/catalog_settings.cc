@@ -127,8 +127,8 @@ std::set<std::string> CredentialKindsIn(const Settings& settings) {
 std::string MissingCredentialKind(const std::set<std::string>& kinds, const Settings& settings) {
   const std::set<std::string> present = CredentialKindsIn(settings);
   for (const std::string& kind : kinds) {
-    if (!present.contains(kind) && !(present.contains("client") && std::ranges::count(kAwsKeyKinds, kind) > 0))
-      return kind;
+    const bool has_shared_key = present.contains("client") && std::ranges::count(kAwsKeyKinds, kind) > 0;
+    if (!present.contains(kind) && !has_shared_key) return kind;
   }
   return "";
 }

@@ -223,7 +223,7 @@ class GlueCatalog : public ForeignCatalog {
 
   GlueRecord Find(const ForeignName& name) const {
     if (name.Text() != Lowercase(name.Text())) return {};
-    GlueRecord record = RecordAt(PlaceOf(name));
+    const GlueRecord record = RecordAt(PlaceOf(name));
     return FindMember(record.table, "TargetTable") == nullptr ? record : FollowLink(name, record.table);
   }
 

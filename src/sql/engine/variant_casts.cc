@@ -85,7 +85,7 @@ bool CastVariantsToJson(duckdb::Vector& source, duckdb::Vector& result, duckdb::
   duckdb::Vector variants = duckdb::Vector::Ref(source);
   variants.Flatten();
   auto& parts = duckdb::StructVector::GetEntries(variants);
-  for (duckdb::Vector& part : parts) part.Flatten();
+  for (const duckdb::Vector& part : parts) part.Flatten();
   auto texts = duckdb::FlatVector::Writer<duckdb::string_t>(result, count);
   VariantDictionary dictionary;
   std::string json;

@@ -29,10 +29,12 @@ HttpResponse Bucket::SendIfAbsent(const std::string& path, std::string_view /*by
 void Bucket::RequireRemoved(const std::string& path, const HttpResponse& response) const {
   if (response.status == 404) return;
   // A folder that is not empty answers 409, but so does a file that has snapshots or is under a legal hold.
-  if (response.status != 409) return RequireSuccess(path, response);
-  if (const auto info = Stat(path); info && !info->is_folder)
+  if (response.status != 409) {
+    RequireSuccess(path, response);
+  } else if (const auto info = Stat(path); info && !info->is_folder) {
     throw ServiceError(fmt::format("The store did not remove '{}' ({}). Release what holds the file, and try again.",
                                    path, SummaryOfReply(response)));
+  }
 }
 
 bool Bucket::PutIfAbsent(const std::string& path, std::string_view bytes) const {
