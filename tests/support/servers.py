@@ -49,7 +49,7 @@ def serving(command, port, **options):
         subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, **options) as process,
     ):
         try:
-            deadline = time.monotonic() + 120
+            deadline = time.monotonic() + 240
             while True:
                 with socket.socket() as probe:
                     if probe.connect_ex(("127.0.0.1", port)) == 0:

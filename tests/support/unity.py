@@ -9,7 +9,7 @@ import tempfile
 import time
 import urllib.request
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.error import HTTPError
 
@@ -23,6 +23,8 @@ PROJECT = servers.SERVICES / "unity"
 CATALOG = "shop"
 API = "/api/2.1/unity-catalog"
 VENDED_KEY, VENDED_TOKEN = "VENDEDBYUNITY", "unity-session-5e0b"
+# On a busy machine, the server's first requests outlast its own limits, and it then drops their connections.
+PATIENCE = [f"-Dcom.linecorp.armeria.default{limit}TimeoutMillis=300000" for limit in ("Request", "ServerIdle")]
 
 
 @functools.cache
@@ -52,10 +54,12 @@ def server():
         Path(folder, "etc/conf").mkdir(parents=True)
         Path(folder, "etc/conf/server.properties").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
         port = servers.free_port()
-        java = ["java", *SHORT_LIVED_JAVA, "-cp", servers.java_libraries(PROJECT), PROJECT / "UnityServer.java", port]
+        java = ["java", *SHORT_LIVED_JAVA, *PATIENCE, "-cp", servers.java_libraries(PROJECT)]
+        java += [PROJECT / "UnityServer.java", port]
         offline = servers.OFFLINE | {"AWS_ENDPOINT_URL": "http://127.0.0.1:1", "NO_GCE_CHECK": "true"}
         with servers.serving(java, port, cwd=folder, env=os.environ | offline):
             unity = Unity(port)
+            unity.await_answer()
             unity.call("POST", "catalogs", {"name": CATALOG})
             yield unity
 
@@ -74,6 +78,14 @@ class Unity:
         except HTTPError as error:
             raise RuntimeError(f"{method} {route}: {error.read().decode()}") from error
         return json.loads(text) if text.startswith(b"{") else None
+
+    def await_answer(self):
+        """The server opens its port before it can serve."""
+        for _ in range(30):
+            with suppress(OSError, RuntimeError):
+                self.call("GET", "catalogs")
+                return
+            time.sleep(1)
 
     def create_schema(self, name=None):
         name = name or f"s{uuid.uuid4().hex}"

@@ -1,5 +1,6 @@
 #include "lakewake/sql/engine/variant_casts.h"
 
+#include <duckdb/common/operator/cast_operators.hpp>
 #include <duckdb/common/type_visitor.hpp>
 #include <duckdb/common/vector/string_vector.hpp>
 #include <duckdb/common/vector/struct_vector.hpp>
