@@ -3,7 +3,7 @@ import uuid
 
 import psycopg2
 import pytest
-from support import kafka_broker, servers
+from support import catalogs, kafka_broker, servers
 from support.proxy import Proxy
 
 POSTGRES_PASSWORD = "pg-secret-41d9"
@@ -88,3 +88,10 @@ def database(postgres_port):
 def broker():
     with kafka_broker.broker() as server:
         yield server
+
+
+@pytest.fixture
+def other(request):
+    """PyIceberg on the REST catalog, with the table `t` in the test's schema."""
+    with catalogs.opened("rest", request) as catalog:
+        yield catalog.writer.catalog

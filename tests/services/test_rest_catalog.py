@@ -3,28 +3,17 @@
 import json
 
 import pytest
-from support import catalogs, commit_faults, faults
-from support.catalogs import ids, interfere
+from support import commit_faults, faults
+from support.catalogs import attach_rest, ids, interfere
 from support.proxy import Reply
 from support.warehouses import rows
 
 import lakewake
 
 
-def attach(con, rest, options=""):
-    con.execute(f"ATTACH '{rest.url}' AS lake (TYPE iceberg_rest {options})")
-
-
-@pytest.fixture
-def other(request):
-    """PyIceberg, with the table `t` in the test's schema."""
-    with catalogs.opened("rest", request) as catalog:
-        yield catalog.writer.catalog
-
-
 @pytest.fixture
 def t(con, rest, other):
-    attach(con, rest)
+    attach_rest(con, rest)
     return f"lake.{rest.schema}.t"
 
 
@@ -37,7 +26,7 @@ def scanned(other, name):
 
 
 def test_nested_namespaces_and_paged_listings(con, rest, other):
-    attach(con, rest, ", REST_PAGE_SIZE 2")
+    attach_rest(con, rest, ", REST_PAGE_SIZE 2")
     inner = f"{rest.schema}.a.b"
     con.execute(f"CREATE SCHEMA lake.{inner}")
     for name in "vwxyz":

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from support import catalogs, servers
+from support import servers
 from support.aws_fronts import as_json, is_signed
-from support.catalogs import ids
+from support.catalogs import attach_rest, ids
 from support.command import output, run
 from support.proxy import Reply
 from support.rest_gate import Gate
@@ -14,21 +14,10 @@ from support.warehouses import rows, value
 import lakewake
 
 
-def attach(con, rest, options=""):
-    con.execute(f"ATTACH '{rest.url}' AS lake (TYPE iceberg_rest {options})")
-
-
-@pytest.fixture
-def other(request):
-    """PyIceberg, with the table `t` in the test's schema."""
-    with catalogs.opened("rest", request) as catalog:
-        yield catalog.writer.catalog
-
-
 def test_oauth_logs_in_again_and_no_secret_is_stored(con, rival, warehouse, rest, other):
     rest.hook = gate = Gate(rest)
     options = ", WAREHOUSE 'sales', CREDENTIAL 'ada:s&cret word'"
-    attach(con, rest, options)
+    attach_rest(con, rest, options)
     count = f"SELECT count(*) FROM lake.{rest.schema}.t"
     assert (value(con, count), gate.logins) == (0, 1)
     gate.tokens, gate.life = set(), 0
@@ -37,14 +26,14 @@ def test_oauth_logs_in_again_and_no_secret_is_stored(con, rival, warehouse, rest
     assert b"cret" not in (warehouse / "catalog.db").read_bytes()
     with pytest.raises(lakewake.ServiceError, match="refused the credentials"):
         rival.execute(count)
-    attach(rival, rest, options)
+    attach_rest(rival, rest, options)
     assert value(rival, count) == 0
     assert rows(con, "DETACH lake; SHOW DATABASES") == [("main",)]
 
 
 def test_a_login_that_fails_between_two_attempts_hides_no_commit(con, rest, other):
     rest.hook = gate = Gate(rest)
-    attach(con, rest, ", WAREHOUSE 'sales', CREDENTIAL 'ada:s&cret word'")
+    attach_rest(con, rest, ", WAREHOUSE 'sales', CREDENTIAL 'ada:s&cret word'")
 
     def revoke_after_the_commit(request):
         if not gate.tokens:
@@ -75,7 +64,7 @@ def test_a_login_that_fails_between_two_attempts_hides_no_commit(con, rest, othe
 def test_no_error_shows_a_secret(con, rest, options, message):
     rest.hook = Gate(rest)
     with pytest.raises(lakewake.Error, match=message) as caught:
-        attach(con, rest, options)
+        attach_rest(con, rest, options)
     assert ("hunter22" in str(caught.value), rows(con, "SHOW DATABASES")) == (False, [("main",)])
 
 
@@ -98,13 +87,13 @@ def test_the_configuration_of_pyiceberg_names_catalogs(rest, other, tmp_path, wa
 
 def test_requests_are_signed_as_botocore_signs_them(con, rest, other):
     rest.hook = lambda request: rest.forward(request) if is_signed(request, "glue", "eu-west-1") else Reply(403)
-    attach(con, rest, ", SIGV4 true, SIGNING_NAME 'glue', SIGNING_REGION 'eu-west-1', WAREHOUSE 'arn:aws:a/b'")
+    attach_rest(con, rest, ", SIGV4 true, SIGNING_NAME 'glue', SIGNING_REGION 'eu-west-1', WAREHOUSE 'arn:aws:a/b'")
     con.execute(f"CREATE SCHEMA lake.{rest.schema}.inner; CREATE TABLE lake.{rest.schema}.inner.u AS SELECT 1 AS id")
     assert (f"{rest.schema}.inner",) in rows(con, "SHOW SCHEMAS IN lake")
 
 
 def test_vended_credentials_reach_the_store(con, rest, s3, other):
-    attach(con, rest)
+    attach_rest(con, rest)
     t = f"lake.{rest.schema}.t"
 
     def vend(request):

@@ -275,3 +275,7 @@ def before(proxy, is_target, meanwhile):
         return proxy.forward(request)
 
     proxy.hook = hook
+
+
+def attach_rest(con, rest, options=""):
+    con.execute(f"ATTACH '{rest.url}' AS lake (TYPE iceberg_rest {options})")
