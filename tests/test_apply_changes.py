@@ -231,6 +231,42 @@ def test_a_key_stays_while_a_row_of_the_streams_table_has_it(con, kind, options,
         assert value(con, f"SELECT string_agg(v, '' ORDER BY v) FROM t {'WHERE is_current' * bool(clauses)}") == wanted
 
 
+@pytest.mark.filterwarnings("ignore:The new table")
+@pytest.mark.parametrize("clauses", ["", "STORED AS SCD TYPE 2"], ids=["type 1", "type 2"])
+@pytest.mark.parametrize("is_behind", [False, True])
+def test_a_key_stays_while_a_row_of_the_streams_view_has_it(con, is_behind, clauses):
+    con.execute("""
+        CREATE TABLE orders (id INT); INSERT INTO orders VALUES (1), (2); CREATE TABLE lines (id INT, "The v" TEXT);
+        CREATE VIEW "a view" AS FROM orders JOIN lines USING (id);
+        CREATE STREAM "it's" ON VIEW "a view" MAX_COMMITS = 1""")
+    steps = [
+        ("INSERT INTO lines VALUES (1, 'a'), (2, 'c')", "ac"),
+        ("INSERT INTO lines VALUES (1, 'b')", "bc"),
+        ("""DELETE FROM lines WHERE "The v" > 'a'""", "a"),
+        ("INSERT INTO lines VALUES (2, 'd'), (2, 'd')", "ad"),
+        ("DELETE FROM lines WHERE id = 1", "d"),
+        ("DELETE FROM lines", None),
+    ]
+    if is_behind:
+        con.execute("; ".join(change for change, _ in steps))
+    for change, wanted in steps:
+        if not is_behind:
+            con.execute(change)
+        con.execute(f"""APPLY CHANGES INTO t FROM "it's" KEYS (id) {clauses}""")
+        current = f"""SELECT string_agg("The v", '' ORDER BY "The v") FROM t {"WHERE is_current" * bool(clauses)}"""
+        assert value(con, current) == wanted
+
+
+def test_a_remaining_row_is_found_among_more_deleted_keys_than_fit_in_memory(con):
+    apply = "APPLY CHANGES INTO t FROM s KEYS (id)"
+    con.execute(f"""
+        CREATE TABLE src (id BIGINT, n INT); CREATE STREAM s ON TABLE src;
+        INSERT INTO src SELECT range * 10000, 0 FROM range(110); {apply};
+        INSERT INTO src SELECT range, 1 FROM range(1100000); {apply};
+        DELETE FROM src WHERE n = 1; SET memory_limit = '400MB'; {apply}""")
+    assert rows(con, "FROM t ORDER BY id") == [(id * 10000, 0) for id in range(110)]
+
+
 @pytest.mark.parametrize(
     ("type", "key"),
     [

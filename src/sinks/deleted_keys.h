@@ -1,11 +1,10 @@
 // A consumer that knows rows by their key takes the delete of one row for the end of that key. If the key repeats in
-// the table, another row may still have it. This finds such rows.
+// the source, another row may still have it. These classes tell which keys to look for.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,42 +14,50 @@
 
 namespace lakewake::sinks {
 
-// Follows the changes of one range. It keeps about a million deleted keys, and passes over any more.
-class DeletedKeys {
+// As many deleted keys as fit in memory. Its methods take the places at which some rows have the key's columns.
+class SoughtKeys {
  public:
-  // `key` has places in `schema`, in which the table's rows will be read.
-  DeletedKeys(TablePtr table, Range range, Schema schema, std::vector<size_t> key);
-
-  // Takes changes in their order. `keys` has an array for each column of the key, and `is_delete` a mark for each row.
-  // Any other change than a delete brings its key back.
-  void Add(const arrow::ArrayVector& keys, const std::vector<uint8_t>& is_delete);
-
-  // Appends the rows that have a deleted key at the range's end. With an `ordinal`, they
-  // have the form of the inserts of a commit. It reads only the files whose statistics allow one of the keys. If those
-  // are far larger than the files that the range changed, it reads nothing and finds nothing.
-  void FindRemainingRows(std::optional<int32_t> ordinal, BatchStore& found) const;
+  // Allows at least the rows that have one of the keys.
+  Predicate Filter(const std::vector<size_t>& places) const;
+  // The rows that have one of the keys. Null if there is none.
+  BatchPtr Among(const BatchPtr& rows, const std::vector<size_t>& places) const;
 
  private:
-  struct SoughtValues {
+  friend class DeletedKeys;
+
+  struct Values {
     std::vector<int64_t> numbers;
     std::vector<std::string> texts;
   };
 
   Fingerprints FingerprintsOf(const arrow::ArrayVector& keys) const;
-  void AddValues(const arrow::ArrayVector& keys, const std::vector<uint32_t>& rows);
-  Predicate Filter(const std::vector<size_t>& places) const;
-  bool IsAffordable(const Plan& scan) const;
-  void Search(Query query, const std::vector<size_t>& places, const std::function<bool(const BatchPtr&)>& take) const;
 
-  TablePtr table_;
-  Range range_;
-  Schema schema_;
-  std::vector<size_t> key_;
-  Seed seed_ = Seed::Random();
+  Seed seed_;
   FingerprintMap numbers_;
-  std::vector<uint8_t> is_gone_;      // For each of `numbers_`.
-  std::vector<SoughtValues> values_;  // For each column of the key.
-  int64_t bytes_ = 0;
+  std::vector<uint8_t> is_gone_;  // For each of `numbers_`.
+  std::vector<Values> values_;    // For each column of the key.
+};
+
+// Follows the changes of one range. Their keys spill if there are many.
+class DeletedKeys {
+ public:
+  explicit DeletedKeys(std::vector<Field> key);
+
+  // Takes changes in their order. `keys` has an array for each column of the key, and `is_delete` a mark for each row.
+  // Any other change than a delete brings its key back.
+  void Add(arrow::ArrayVector keys, const std::vector<uint8_t>& is_delete);
+
+  // Calls `search` for each share of the keys whose last change was a delete. There is one share unless they are many.
+  void ForEachShare(const std::function<void(const SoughtKeys&)>& search) const;
+
+ private:
+  SoughtKeys Share(uint64_t share, uint64_t shares) const;
+  void AddValues(const arrow::ArrayVector& keys, const std::vector<uint32_t>& rows, SoughtKeys& sought) const;
+
+  std::vector<Field> key_;
+  Seed seed_ = Seed::Random();
+  BatchStore changes_;  // From the first delete on: the keys, and a byte that is 1 for a delete.
+  int64_t sought_bytes_ = 0;
 };
 
 }  // namespace lakewake::sinks

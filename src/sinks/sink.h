@@ -84,6 +84,8 @@ class Sink {
     bool takes_each_commit = false;  // Otherwise a net change will do.
     bool can_compare = false;
     bool mirrors_source = true;  // Otherwise it only passes changes on, and holds no rows that could become wrong.
+    // It cannot tell that a key repeats. So when one row of a key is deleted, it must be given any other row again.
+    bool needs_remaining_rows = false;
   };
 
   using Admission = std::function<void(const std::string& position)>;

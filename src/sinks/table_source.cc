@@ -24,10 +24,10 @@
 #include "lakewake/formats/iceberg/locate.h"
 #include "lakewake/plan/readability.h"
 #include "lakewake/sinks/commit_queries.h"
-#include "lakewake/sinks/deleted_keys.h"
 #include "lakewake/sinks/pieces.h"
 #include "lakewake/sinks/query_rows.h"
 #include "lakewake/sinks/recorded_layout.h"
+#include "lakewake/sinks/remaining_rows.h"
 #include "lakewake/sinks/sync.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/streams/put_back.h"
@@ -41,58 +41,21 @@ BatchPtr WithoutChangeType(const BatchPtr& batch, size_t columns) {
 }
 
 // The rows of some commits. After those, each row that still has a key which they deleted comes as an insert.
-class CommitRows {
- public:
-  CommitRows(Query query, std::vector<size_t> key)
-      : key_(std::move(key)),
-        type_column_(query.schema.columns.size()),
-        next_ordinal_(query.plan.steps.back().ordinal + 1),
-        is_newest_(query.plan.steps.back().to == query.table->Newest()),
-        deleted_(query.table, {query.plan.steps.front().from, query.plan.steps.back().to}, query.schema, key_),
-        changes_(RowsOf({std::move(query)})) {}
-
-  BatchPtr Next() {
-    if (changes_) {
-      if (BatchPtr batch = changes_()) {
-        Note(*batch);
-        return batch;
-      }
-      changes_ = nullptr;
-      FindRemainingRows();
-    }
-    return taken_ < remaining_.size() ? remaining_.At(taken_++) : nullptr;
-  }
-
- private:
-  void Note(const arrow::RecordBatch& batch) {
-    const auto& types = dynamic_cast<const arrow::StringArray&>(*batch.columns()[type_column_]);
-    std::vector<uint8_t> is_delete(batch.num_rows());
-    for (int64_t row = 0; row < batch.num_rows(); ++row) is_delete[row] = types.GetView(row) == "delete" ? 1 : 0;
-    arrow::ArrayVector keys;
-    for (const size_t place : key_) keys.push_back(batch.columns()[place]);
-    deleted_.Add(keys, is_delete);
-  }
-
-  // An old commit's changes may outlast the other files of its version.
-  void FindRemainingRows() {
+SourceRows CommitsAndRemainingRows(Query query, const SinkLayout& layout) {
+  const Step& last = query.plan.steps.back();
+  auto search = [table = query.table, schema = query.schema, key = layout.key, version = last.to,
+                 ordinal = last.ordinal + 1](const SoughtKeys& sought, BatchStore& found) {
+    // An old commit's changes may outlast the other files of its version.
     try {
-      deleted_.FindRemainingRows(next_ordinal_, remaining_);
+      FindRowsWithKeys(table, version, schema, key, sought, ordinal, found);
     } catch (const HistoryError&) {
-      if (is_newest_) throw;
+      if (version == table->Newest()) throw;
     } catch (const FileError&) {
-      if (is_newest_) throw;
+      if (version == table->Newest()) throw;
     }
-  }
-
-  std::vector<size_t> key_;
-  size_t type_column_;
-  int32_t next_ordinal_;
-  bool is_newest_;
-  DeletedKeys deleted_;
-  SourceRows changes_;
-  BatchStore remaining_{MemoryBudget() / 32};
-  size_t taken_ = 0;
-};
+  };
+  return WithRemainingRows(RowsOf({std::move(query)}), layout, std::move(search));
+}
 
 class SourceTable : public Source {
  public:
@@ -293,8 +256,8 @@ class SourceTable : public Source {
     Query query = is_cut ? TakePieceOfCommit(from, traits, step) : TakeWholeCommits(step);
     step.layout = LayoutOf(query.schema, traits);
     step.had_values = ValueTest(version, query.schema);
-    if (traits.mirrors_source && !step.layout.key.empty() && !step.replaces_all_rows) {
-      step.rows = [rows = std::make_shared<CommitRows>(std::move(query), step.layout.key)] { return rows->Next(); };
+    if (traits.needs_remaining_rows && !step.replaces_all_rows) {
+      step.rows = CommitsAndRemainingRows(std::move(query), step.layout);
     } else {
       step.rows = RowsOf({std::move(query)});
     }

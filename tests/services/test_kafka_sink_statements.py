@@ -27,3 +27,20 @@ def test_a_view_and_its_table_reach_their_topics(con, warehouse, broker, monkeyp
     with pytest.raises(lakewake.Error, match=r"replaced.*To start again"):
         con.execute("CREATE OR REPLACE VIEW v AS SELECT g, 0 AS n FROM t GROUP BY g; ALTER SINK counts REFRESH")
     assert len(events.records()) == 6
+
+
+@pytest.mark.parametrize("source", ["t", "v"])
+@pytest.mark.parametrize("is_unique", [False, True])
+def test_a_key_stays_while_a_row_has_it_unless_it_is_said_to_be_unique(con, broker, source, is_unique):
+    topic = Topic(broker)
+    con.execute(f"""
+        CREATE TABLE t (id INT, item TEXT); INSERT INTO t VALUES (1, 'a'), (2, 'c');
+        CREATE VIEW v AS FROM t WHERE item <> '';
+        CREATE SINK s FROM {source} INTO '{broker.address}' TOPIC '{topic.name}' KEY (id) FORMAT upsert
+          OPTIONS ('unique.key' = '{str(is_unique).lower()}')""")
+    for change in ("SELECT 1", "INSERT INTO t VALUES (1, 'b')", "DELETE FROM t WHERE item IN ('b', 'c')"):
+        con.execute(f"{change}; ALTER SINK s REFRESH")
+    items = {}
+    for key, value in topic.decoded():
+        items.setdefault(key["id"], []).append(value and value["item"])
+    assert items == {1: ["a", "b", None] + ["a"] * (not is_unique), 2: ["c", None]}

@@ -63,20 +63,24 @@ bool Source::Gives(std::string_view column) const {
   return std::ranges::any_of(names_, [column](const std::string& name) { return EqualsIgnoringCase(name, column); });
 }
 
-TablePtr Source::OriginTable() const {
-  if (request_.decoded) return nullptr;
+std::optional<CatalogEntry> Source::Origin() const {
+  if (request_.decoded) return std::nullopt;
   const CatalogStatePtr state = context_.resolver().state();
   const CatalogEntry* origin = entry_ ? &*entry_ : nullptr;
   if (origin == nullptr && context_.streams().size() == 1) origin = state->FindById(context_.streams()[0].id);
   if (origin != nullptr && origin->is_stream()) origin = state->FindById(origin->stream().source_id());
-  return origin != nullptr && origin->is_table() ? context_.transaction().Open(*origin) : nullptr;
+  return origin != nullptr ? std::optional(*origin) : std::nullopt;
 }
 
-std::optional<Range> Source::StreamRange() const {
+TablePtr Source::OriginTable() const {
+  const std::optional<CatalogEntry> origin = Origin();
+  return origin && origin->is_table() ? context_.transaction().Open(*origin) : nullptr;
+}
+
+std::optional<StreamMove> Source::MoveOfStream() const {
   if (is_query_) return std::nullopt;
   const auto move = std::ranges::find(context_.streams(), entry_.value().id, &StreamMove::id);
-  if (move == context_.streams().end()) return std::nullopt;
-  return Range{move->from.offsets.at(0), move->to.at(0)};
+  return move != context_.streams().end() ? std::optional(*move) : std::nullopt;
 }
 
 Timestamp Source::CommitTime() const {

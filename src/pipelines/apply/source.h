@@ -25,10 +25,12 @@ class Source {
   bool is_ordered() const { return is_ordered_; }
   bool has_commits() const { return is_ordered_ && entry_.value().stream().every_commit; }
 
-  // The table that it is, or that the one stream in it is on. Null if there is no such table.
+  // The table or view that it is, or that the one stream in it is on.
+  std::optional<CatalogEntry> Origin() const;
+  // Null unless that is a table.
   TablePtr OriginTable() const;
-  // The versions between which it gives changes, if it is the name of a stream. Of several tables, those of the first.
-  std::optional<Range> StreamRange() const;
+  // How far it is read, if it is the name of a stream.
+  std::optional<StreamMove> MoveOfStream() const;
   // Of its last commit, or else the present.
   Timestamp CommitTime() const;
   // Of an ordered source. Within a transaction, it is equal for equal rows.

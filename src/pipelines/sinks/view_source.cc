@@ -17,6 +17,7 @@
 #include "lakewake/base/interrupt.h"
 #include "lakewake/base/text.h"
 #include "lakewake/sinks/pieces.h"
+#include "lakewake/sinks/remaining_rows.h"
 #include "lakewake/streams/freshness.h"
 #include "lakewake/streams/put_back.h"
 #include "lakewake/write/batch_store.h"
@@ -70,6 +71,16 @@ class SortedRows {
   std::optional<int64_t> piece_start_;
 };
 
+// Adds as many of a commit's change columns as there are `values`. Null stays null.
+BatchPtr WithLastChangeColumns(BatchPtr batch, const Literal::Items& values) {
+  const auto fields = ChangeColumns(Mode::kCommits);
+  for (size_t i = 0; batch && i < values.size(); ++i) {
+    const auto& field = fields.at(fields.size() - values.size() + i);
+    batch = Unwrap(batch->AddColumn(batch->num_columns(), field, Repeat(values[i], field->type(), batch->num_rows())));
+  }
+  return batch;
+}
+
 class ViewAsSource final : public sinks::Source {
  public:
   ViewAsSource(std::shared_ptr<sql::ViewReader> view, std::string name, std::vector<size_t> key)
@@ -87,7 +98,14 @@ class ViewAsSource final : public sinks::Source {
   sinks::SourceStep ChangesAfter(const sinks::SourcePosition& from, const sinks::Sink::Traits& traits) override {
     copy_.reset();
     if (from == newest_) return StepTo(newest_, [] { return BatchPtr(); }, traits);
-    return StepTo(newest_, view_->Changes(VersionsAt(from), VersionsAt(newest_), layout_.key), traits);
+    sinks::SourceStep step =
+        StepTo(newest_, view_->Changes(VersionsAt(from), VersionsAt(newest_), layout_.key), traits);
+    if (traits.needs_remaining_rows && !HasNaturalKey()) {
+      step.rows = sinks::WithRemainingRows(
+          std::move(step.rows), layout_,
+          [this](const sinks::SoughtKeys& sought, BatchStore& found) { FindRowsWithKeys(sought, found); });
+    }
+    return step;
   }
 
   sinks::SourceStep PieceOf(const sinks::SourcePosition& position, const std::string& piece,
@@ -142,18 +160,30 @@ class ViewAsSource final : public sinks::Source {
     return latest;
   }
 
+  Literal::Items CommitValues(const sinks::SourcePosition& position, int64_t ordinal) const {
+    return {{}, TimeOrNull(TimeOf(position).value_or(Now())), {ordinal}};
+  }
+
+  bool HasNaturalKey() const {
+    const std::vector<size_t>& natural = view_->traits().key;
+    return !natural.empty() &&
+           std::ranges::all_of(natural, [this](size_t place) { return std::ranges::count(layout_.key, place) > 0; });
+  }
+
+  // The rows come as the inserts of a commit of their own.
+  void FindRowsWithKeys(const sinks::SoughtKeys& sought, BatchStore& found) const {
+    Literal::Items values = CommitValues(newest_, 1);
+    values.insert(values.begin(), {std::string("insert")});
+    for (const auto rows = view_->UnsortedRowsAt(VersionsAt(newest_)); const BatchPtr batch = rows();) {
+      if (const BatchPtr picked = sought.Among(batch, layout_.key)) found.Append(WithLastChangeColumns(picked, values));
+    }
+  }
+
   sinks::SourceStep StepTo(const sinks::SourcePosition& reached, sinks::SourceRows rows,
                            const sinks::Sink::Traits& traits) const {
     if (!traits.takes_each_commit) return {.layout = layout_, .reached = reached, .rows = std::move(rows)};
-    const Literal::Items commit = {{}, TimeOrNull(TimeOf(reached).value_or(Now())), {int64_t{0}}};
-    const auto with_commit = [rows = std::move(rows), commit, fields = ChangeColumns(Mode::kCommits)] {
-      BatchPtr batch = rows();
-      for (size_t i = 0; batch && i < commit.size(); ++i) {
-        const auto& field = fields.at(i + 1);
-        batch =
-            Unwrap(batch->AddColumn(batch->num_columns(), field, Repeat(commit[i], field->type(), batch->num_rows())));
-      }
-      return batch;
+    const auto with_commit = [rows = std::move(rows), commit = CommitValues(reached, 0)] {
+      return WithLastChangeColumns(rows(), commit);
     };
     return {.layout = layout_, .reached = reached, .rows = with_commit};
   }

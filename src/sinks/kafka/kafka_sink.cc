@@ -41,7 +41,9 @@ class KafkaSink final : public Sink {
  public:
   KafkaSink(KafkaSettings settings, SinkWarning warn) : settings_(std::move(settings)), warn_(std::move(warn)) {}
 
-  Traits traits() const override { return {.takes_each_commit = true}; }
+  Traits traits() const override {
+    return {.takes_each_commit = true, .needs_remaining_rows = !settings_.has_unique_key};
+  }
 
   std::optional<std::string> Open(const Admission& admit) override {
     CommittedReader reader(settings_);

@@ -121,10 +121,9 @@ bool SaysWhatHolds(const std::string& name, const std::string& value, const Kafk
 void RequireValid(const std::string& name, const std::string& value) {
   if (!StartsWithAny(name, kHarmlessSettings)) {
     throw UsageError(fmt::format(
-        "A Kafka sink does not take the option '{}'. It takes schemas, tombstones, nonfinite.floats, progress.topic "
-        "and "
-        "properties, and librdkafka's settings for logins, connections, batches and compression. It sets the rest "
-        "itself, so that each change arrives once and in order.",
+        "A Kafka sink does not take the option '{}'. It takes schemas, tombstones, nonfinite.floats, unique.key, "
+        "progress.topic and properties, and librdkafka's settings for logins, connections, batches and compression. "
+        "It sets the rest itself, so that each change arrives once and in order.",
         Printable(name)));
   }
   const std::unique_ptr<rd_kafka_conf_t, decltype(&rd_kafka_conf_destroy)> trial(rd_kafka_conf_new(),
@@ -160,6 +159,7 @@ KafkaSettings ReadSettings(const SinkTarget& target) {
   }
   if (const auto path = TakeOption(options, "properties")) options.merge(ReadProperties(*path));
   settings.format = TakeFormat(target.format, options);
+  settings.has_unique_key = TakeSwitch(options, "unique.key", false);
   settings.progress_topic = TakeOption(options, "progress.topic").value_or(settings.progress_topic);
   RequireTopicName(settings.topic);
   RequireTopicName(settings.progress_topic);

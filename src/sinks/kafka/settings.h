@@ -26,6 +26,7 @@ struct KafkaSettings {
   std::string progress_topic = "_lakewake_progress";
   RecordFormat format;
   bool takes_over = false;
+  bool has_unique_key = false;               // The user vouches for it.
   int64_t transaction_timeout_ms = 900'000;  // The most that a broker allows by default.
   int64_t patience_ms = 30'000;              // How long the cluster may be silent.
   Settings client;                           // For librdkafka.

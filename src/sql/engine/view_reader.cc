@@ -100,12 +100,14 @@ class ViewReader::Work {
   const ViewTraits& traits() const { return traits_; }
   StatementContext& context() const { return *engine_.statement(); }
 
-  Batches RowsAt(const std::vector<Bound>& versions, const std::vector<size_t>& key) {
+  // Rows that share a key, or have none, are ordered by their values.
+  std::string OrderBy(const std::vector<size_t>& key) const {
+    return fmt::format("ORDER BY {}hash({})", KeyTerms(key), Join(names_, ", "));
+  }
+
+  Batches RowsAt(const std::vector<Bound>& versions, const std::string& order) {
     const std::string rows = Difference(std::vector<Bound>(versions.size()), versions, true);
-    // Rows that share a key, or have none, are ordered by their values.
-    return Run(
-        fmt::format("SELECT {} FROM {} ORDER BY {}hash({})", StoredColumns(), rows, KeyTerms(key), Join(names_, ", ")),
-        traits_.columns);
+    return Run(fmt::format("SELECT {} FROM {} {}", StoredColumns(), rows, order), traits_.columns);
   }
 
   Batches Changes(const std::vector<Bound>& from, const std::vector<Bound>& to, const std::vector<size_t>& key) {
@@ -131,9 +133,7 @@ class ViewReader::Work {
       column.stable_name = column.name;
       names_.push_back(incremental::TableColumnName(i));
     }
-    const incremental::Plan& plan = *traced.plan;
-    for (const incremental::Column* column : plan.key)
-      traits_.key.push_back(std::ranges::find(plan.outputs, column) - plan.outputs.begin());
+    traits_.key = NaturalKeyOf(sources_);
     traits_.sources = DistinctTables(traced.found.uses);
     traits_.used_ids = traced.found.view_ids;
     traits_.used_ids.insert(traits_.used_ids.end(), traced.found.macro_ids.begin(), traced.found.macro_ids.end());
@@ -212,7 +212,11 @@ ViewReader::~ViewReader() = default;
 const ViewTraits& ViewReader::traits() const { return work_->traits(); }
 
 ViewReader::Batches ViewReader::RowsAt(const std::vector<Bound>& versions, const std::vector<size_t>& key) {
-  return work_->RowsAt(versions, key);
+  return work_->RowsAt(versions, work_->OrderBy(key));
+}
+
+ViewReader::Batches ViewReader::UnsortedRowsAt(const std::vector<Bound>& versions) {
+  return work_->RowsAt(versions, "");
 }
 
 ViewReader::Batches ViewReader::Changes(const std::vector<Bound>& from, const std::vector<Bound>& to,

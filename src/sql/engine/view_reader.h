@@ -40,9 +40,10 @@ class ViewReader {
 
   const ViewTraits& traits() const;
 
-  // The rows in the order of `key`, which is the same order at each call. Versions go with the traits' sources. Both
+  // The rows in the order of `key`, which is the same order at each call. Versions go with the traits' sources. These
   // methods throw HistoryError.
   Batches RowsAt(const std::vector<Bound>& versions, const std::vector<size_t>& key);
+  Batches UnsortedRowsAt(const std::vector<Bound>& versions);
   // The net changes, followed by `_change_type`. A key that loses one row and gains one is updated, and those two rows
   // are neighbours in one batch.
   Batches Changes(const std::vector<Bound>& from, const std::vector<Bound>& to, const std::vector<size_t>& key);

@@ -12,9 +12,6 @@ namespace lakewake::sql {
 
 class Engine;
 
-// Gives a view's changes. Its argument is the key of their ViewTerms.
-constexpr const char* kViewChangesFunction = "lakewake_view_changes";
-
 // Binds the view without running it. Throws UnsupportedError, naming the construct, if its changes cannot be had.
 ViewSources FindSources(Engine& engine, const CatalogEntry& view);
 

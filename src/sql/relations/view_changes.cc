@@ -142,6 +142,15 @@ std::string RowIdOf(const incremental::Node& root) {
 
 }  // namespace
 
+std::vector<size_t> NaturalKeyOf(const ViewSources& sources) {
+  std::vector<size_t> key;
+  if (!sources.plan) return key;
+  const incremental::Plan& plan = *sources.plan;
+  for (const incremental::Column* column : plan.key)
+    key.push_back(std::ranges::find(plan.outputs, column) - plan.outputs.begin());
+  return key;
+}
+
 std::vector<NamedTable> DistinctTables(const std::vector<NamedTable>& uses) {
   std::vector<NamedTable> tables;
   for (const NamedTable& use : uses) {

@@ -19,8 +19,14 @@ struct ViewSources {
   std::shared_ptr<const incremental::Plan> plan;
 };
 
+// The places of the view's columns that are known to identify a row. May be empty.
+std::vector<size_t> NaturalKeyOf(const ViewSources& sources);
+
 // Each table once.
 std::vector<NamedTable> DistinctTables(const std::vector<NamedTable>& uses);
+
+// Gives a view's changes. Its argument is the key of their ViewTerms.
+constexpr const char* kViewChangesFunction = "lakewake_view_changes";
 
 struct ViewTerms {
   CatalogEntry view;
