@@ -347,3 +347,21 @@ def test_zero_may_be_a_true_key(con, cut, clauses):
     for batch in (events[:cut], events[cut:], events[1:]):
         apply(con, batch, clauses)
     assert rows(con, f"FROM t {'WHERE is_current' * bool(clauses)}") == []
+
+
+@pytest.mark.parametrize("cut", [0, 1])
+@pytest.mark.parametrize(("type", "true", "blank"), [("INT", 3, 0), ("TEXT", "x", ""), ("DATE", 20000, 0)])
+def test_a_delete_with_a_placeholder_for_part_of_its_key_is_refused(con, cut, type, true, blank):
+    def apply_by_both(*events):
+        con.register("landing", pa.table({"event": pa.array(map(json.dumps, events), pa.string())}))
+        con.execute("APPLY CHANGES INTO t FROM landing KEYS (id, part) FORMAT debezium")
+
+    con.execute(f"CREATE TABLE t (id INT, part {type})")
+    # These are true keys: that of a row which arrived, and that of a row which is like no other.
+    apply_by_both(event("c", 1, {"id": 8, "part": blank}), event("c", 2, {"id": 8, "part": true}))
+    apply_by_both(event("d", 3, {"id": 8, "part": blank}), event("d", 4, {"id": 9, "part": blank}))
+    assert rows(con, "SELECT id FROM t") == [(8,)]
+    events = [event("c", 5, {"id": 7, "part": true}), event("d", 6, {"id": 7, "part": blank})]
+    apply_by_both(*events[:cut])
+    with pytest.raises(lakewake.DataError, match=r"placeholders for the columns of KEYS.*id = 7"):
+        apply_by_both(*events[cut:])

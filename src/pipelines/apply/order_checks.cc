@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "lakewake/base/text.h"
@@ -85,19 +86,38 @@ void RefuseRestartedPositions(const Batch& batch, const Destination& destination
           layout.history.empty() ? fmt::format("after INSERT OVERWRITE {0} FROM {0}", name) : "into a new table"));
 }
 
-// A key of zeros and empty text may be a true one, and then some other event has had it.
+// SQL for whether `{0}` is what PostgreSQL's connector puts in a column whose value it was not told.
+constexpr std::string_view kIsPlaceholder =
+    "regexp_full_match(CAST({0} AS VARCHAR), '|0([.]0*)?|false|(1970-01-01|1969-12-31).*')";
+
+// A zero or empty text may be a true part of a key, and then some other event has had that key. If none has, the delete
+// is refused if its whole key is blank, or if the rest of its key is that of a row which it would miss.
 void RefuseBlankDeletes(const Batch& batch, const Destination& destination, const EventMemory& memory) {
   const Layout& layout = destination.layout();
+  const Frames& frames = batch.frames();
   const std::string keys = Each(layout.keys);
-  const std::string is_blank = Each(layout.keys, "CAST({0} AS VARCHAR) IN ('', '0')", " AND ");
-  std::string known = fmt::format("SELECT {0} FROM lakewake$batch WHERE NOT del UNION ALL SELECT {0} FROM {1}", keys,
-                                  destination.Rows());
+  const std::string rows = fmt::format("SELECT {0} FROM lakewake$batch WHERE NOT del UNION ALL SELECT {0} FROM {1}",
+                                       keys, destination.Rows());
+  std::string known = fmt::format(
+      "SELECT {0} FROM lakewake$batch WHERE NOT del UNION ALL SELECT {0} FROM {1} t SEMI JOIN lakewake$batch b ON {2}",
+      keys, destination.Rows(), Same(layout.keys, "b", "t"));
   if (!memory.empty()) known += fmt::format(" UNION ALL SELECT {} FROM ({})", keys, memory.Newest("lakewake$batch"));
-  batch.RefuseAny(
-      fmt::format("SELECT b.* FROM (FROM lakewake$batch WHERE del AND {0}) b ANTI JOIN (FROM ({1}) WHERE {0}) k ON {2}",
-                  is_blank, known, Same(layout.keys, "b", "k")),
+  frames.Keep("lakewake$unknown",
+              fmt::format("SELECT b.* FROM (FROM lakewake$batch WHERE del AND ({})) b ANTI JOIN ({}) k ON {}",
+                          Each(layout.keys, kIsPlaceholder, " OR "), known, Same(layout.keys, "b", "k")));
+  if (!frames.HasRows("FROM lakewake$unknown")) return;
+  constexpr std::string_view kProblem =
       "A delete has placeholders for the columns of KEYS, and true values in others, so it names no row. Use the "
-      "captured table's primary key as KEYS. If it is the key, filter out the event, whose row never arrived. It is");
+      "captured table's primary key as KEYS. If it is the key, filter out the event, whose row never arrived. It is";
+  batch.RefuseAny("FROM lakewake$unknown WHERE " + Each(layout.keys, kIsPlaceholder, " AND "), kProblem);
+  // There is a join for each column that may have a true value, so that each join has an equality to hash by.
+  const std::string agrees = "(" + fmt::format(kIsPlaceholder, "u.{0}") + " OR u.{0} = r.{0})";
+  for (const size_t i : layout.keys) {
+    batch.RefuseAny(
+        fmt::format("SELECT u.* FROM (FROM lakewake$unknown WHERE NOT {}) u SEMI JOIN ({}) r ON {} AND {}",
+                    Each({&i, 1}, kIsPlaceholder), rows, Same({&i, 1}, "u", "r"), Each(layout.keys, agrees, " AND ")),
+        kProblem);
+  }
 }
 
 }  // namespace

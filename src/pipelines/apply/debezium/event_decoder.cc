@@ -142,18 +142,17 @@ DecodedRow EventDecoder::DecodeRow(const ChangeEvent& event, const Json& row, bo
 }
 
 bool EventDecoder::IsBlankDelete(const Json& before) {
+  bool has_blank_key = false;
   bool has_true_value = false;
   for (const auto& [name, value] : before.items()) {
     const std::string text = value.is_string() ? value.get<std::string>() : "";
-    const bool is_blank = value.is_string() ? text.empty() : !value.is_number_integer() || value == 0;
-    if (MemberNamed(NameNow(name, before)).is_key) {
-      if (!is_blank) return false;
-    } else {
-      // These are the placeholders for a decimal and for a time with a zone.
-      has_true_value |= !is_blank && text != "AA==" && !text.starts_with("1970-01-01");
-    }
+    // The last two are the placeholders for a decimal and for a time with a zone.
+    const bool is_blank = value.is_string() ? text.empty() || text == "AA==" || text.starts_with("1970-01-01")
+                                            : !value.is_number_integer() || value == 0;
+    has_blank_key |= is_blank && MemberNamed(NameNow(name, before)).is_key;
+    has_true_value |= !is_blank;
   }
-  return has_true_value;
+  return has_blank_key && has_true_value;
 }
 
 std::vector<DecodedRow> EventDecoder::Decode(const ChangeEvent& event) {

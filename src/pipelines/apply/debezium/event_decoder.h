@@ -50,7 +50,7 @@ class EventDecoder {
   void AdmitKeys();
   // The columns of the events so far that the statement uses.
   const std::vector<Field>& columns() const { return columns_; }
-  // Whether a delete had what may be placeholders in all its keys, and a true value in another column. PostgreSQL's
+  // Whether a delete had what may be a placeholder in one of its keys, and a true value in another column. PostgreSQL's
   // connector sends a zero or empty text for a column that is outside the replica identity and cannot be NULL.
   bool has_blank_delete() const { return has_blank_delete_; }
 
