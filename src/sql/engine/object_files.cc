@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "lakewake/sql/statements/writes/copy/file_listing.h"
+#include "lakewake/storage/new_object.h"
 #include "lakewake/storage/paths.h"
 
 namespace lakewake::sql {
@@ -23,11 +24,12 @@ struct ObjectHandle : duckdb::FileHandle {
 
   // An upload that is dropped without this never appears.
   void Close() override {
-    if (const auto finished = std::move(upload)) finished->Close();
+    if (const auto finished = std::move(upload)) finish(*finished);
   }
 
   FilePtr file;
   std::unique_ptr<FileWriter> upload;
+  std::function<void(FileWriter&)> finish;
   int64_t position = 0;
 };
 
@@ -51,8 +53,12 @@ class ObjectFileSystem : public duckdb::FileSystem {
         throw UnsupportedError("An object can only be read, or written whole: " + path);
       if (flags.ReturnNullIfNotExists() && !storage.Stat(path)) return nullptr;
       auto handle = duckdb::make_uniq<ObjectHandle>(*this, path, flags);
-      if (flags.OpenForWriting()) handle->upload = storage.Create(path);
-      if (!flags.OpenForWriting()) handle->file = storage.Open(path);
+      if (flags.OpenForWriting()) {
+        handle->upload = storage.Create(path);
+        handle->finish = [this, path](FileWriter& upload) { Finish(upload, path); };
+      } else {
+        handle->file = storage.Open(path);
+      }
       return handle;
     });
   }
@@ -142,6 +148,13 @@ class ObjectFileSystem : public duckdb::FileSystem {
   template <typename Call>
   std::invoke_result_t<Call, Storage&> Using(Call call) {
     return Guarded([&] { return call(*storage_); });
+  }
+
+  // A stream's records cannot be had again, so their export never replaces a rival's.
+  void Finish(FileWriter& upload, const std::string& path) {
+    Using([&](Storage& storage) {
+      engine_.statement()->streams().empty() ? upload.Close() : CloseAsNewObject(storage, upload, path);
+    });
   }
 
   Engine& engine_;

@@ -61,3 +61,37 @@ def test_a_store_that_refuses_fails_the_statement_and_no_file(con, s3):
     s3.hook = lambda request: Reply(403, b"") if request.path.endswith(".csv") else s3.forward(request)
     with pytest.raises(lakewake.Error, match="refused access"):
         con.execute(f"COPY INTO t FROM '{s3.root}' ON_ERROR = CONTINUE")
+
+
+@pytest.mark.parametrize(
+    ("ending", "first_wins"),
+    [(".claim", False), ("/feed.csv", True)],
+    ids=["before the first claims the name", "while the first holds the name"],
+)
+def test_of_two_streams_exported_to_one_name_one_keeps_its_records(con, rival, s3, s3_client, ending, first_wins):
+    con.execute(
+        "CREATE TABLE t (id INT); CREATE STREAM a ON TABLE t; CREATE STREAM b ON TABLE t; INSERT INTO t VALUES (1)"
+    )
+    failures = {}
+
+    def export(connection, stream):
+        try:
+            connection.execute(f"COPY (SELECT '{stream}' AS name FROM {stream}) TO '{s3.root}/feed.csv'")
+        except lakewake.Error as error:
+            failures[stream] = str(error)
+
+    def overtake(request):
+        if request.method == "PUT" and request.path.endswith(ending):
+            s3.hook = None
+            export(rival, "b")
+        return s3.forward(request)
+
+    s3.hook = overtake
+    export(con, "a")
+    winner, loser = "ab" if first_wins else "ba"
+    assert list(failures) == [loser]
+    assert "Another process" in failures[loser]
+    assert rows(con, f"FROM read_csv('{s3.root}/feed.csv', header = true)") == [(winner,)]
+    assert [len(rows(con, f"FROM {stream}")) for stream in (winner, loser)] == [0, 1]
+    stored = s3_client.list_objects_v2(Bucket="lake", Prefix=s3.prefix)["Contents"]
+    assert [item["Key"] for item in stored] == [f"{s3.prefix}/feed.csv"]
