@@ -21,6 +21,7 @@
 #include "lakewake/storage/cloud/remote_file.h"
 #include "lakewake/storage/cloud/upload.h"
 #include "lakewake/storage/net/aws.h"
+#include "lakewake/storage/net/aws_endpoints.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/store_options.h"
 
@@ -38,8 +39,7 @@ Settings WithEnvironment(Settings settings) {
   const auto fill = [&settings](const char* name, const std::string& value) {
     if (settings[name].empty()) settings[name] = value;
   };
-  fill("s3.endpoint", Environment({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}));
-  fill("s3.endpoint", AwsProfileSetting("endpoint_url", Setting(settings, {"s3.profile-name", "client.profile-name"})));
+  fill("s3.endpoint", ConfiguredAwsEndpoint("s3", Setting(settings, {"s3.profile-name", "client.profile-name"})));
   fill("s3.region", AwsRegion(settings));
   fill("gcs.service.host", Environment({"CLOUD_STORAGE_EMULATOR_ENDPOINT", "STORAGE_EMULATOR_HOST"}));
   if (Setting(settings, {"adls.connection-string"}).find("AccountName") == std::string::npos)

@@ -93,3 +93,20 @@ def test_a_blob_that_its_snapshot_holds_does_not_count_as_removed(root, azurite,
         container.get_blob_client(name).create_snapshot()
     with pytest.raises(lakewake.Error, match=r"did not remove .*SnapshotsPresent"):
         con.execute("VACUUM t RETAIN 1 VERSIONS")
+
+
+def test_a_file_that_is_replaced_while_it_is_read_gives_an_error(root, azurite, con, monkeypatch):
+    service = BlobServiceClient.from_connection_string(connection_string(azurite, KEY))
+    blob = service.get_blob_client(root.removeprefix("abfss://").partition("@")[0], "tables/a.csv")
+    blob.upload_blob(b"id\n1\n")
+
+    def replace(request):
+        if request.method == "GET" and "a.csv" in request.path.partition("?")[0]:
+            blob.upload_blob(b"id\n2\n", overwrite=True)
+        return proxy.forward(request)
+
+    with Proxy(azurite) as proxy:
+        proxy.hook = replace
+        monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection_string(proxy.server_port, KEY))
+        with pytest.raises(lakewake.Error, match="replaced while it was being read"):
+            con.execute(f"CREATE TABLE t (id INT); COPY t FROM '{root}/a.csv'")

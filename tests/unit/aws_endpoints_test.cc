@@ -19,6 +19,18 @@ std::string HostWith(const char* fips, const char* dual_stack, const std::string
   unsetenv("AWS_USE_DUALSTACK_ENDPOINT");
   return host;
 }
+
+TEST(AwsEndpoints, ThatAreConfiguredMayBeIgnored) {
+  setenv("AWS_ENDPOINT_URL", "http://any.test", 1);
+  setenv("AWS_ENDPOINT_URL_STS", "http://sts.test", 1);
+  EXPECT_EQ(ConfiguredAwsEndpoint("s3", ""), "http://any.test");
+  EXPECT_EQ(ConfiguredAwsEndpoint("sts", ""), "http://sts.test");
+  setenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "True", 1);
+  EXPECT_EQ(ConfiguredAwsEndpoint("sts", ""), "");
+  EXPECT_EQ(AwsEndpointOf("glue", "eu-west-1", {{"glue.endpoint", "http://given.test/"}}), "http://given.test");
+  for (const char* name : {"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_STS", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"})
+    unsetenv(name);
+}
 // NOLINTEND(concurrency-mt-unsafe)
 
 // The expected hosts are those that botocore chooses.

@@ -85,7 +85,8 @@ Account FindAccount(const std::string& host, const Settings& settings) {
   return account;
 }
 
-// Writes are our own requests, since Arrow has no conditional put and cannot change its token during an upload.
+// Files are read and written by our own requests. Arrow has no conditional put, cannot change its token during an
+// upload, and does not tell when a file is replaced between two reads.
 class AzureBucketWithToken : public ArrowBucket {
  public:
   AzureBucketWithToken(std::shared_ptr<arrow::fs::FileSystem> files, const std::string& container,
@@ -93,6 +94,24 @@ class AzureBucketWithToken : public ArrowBucket {
       : ArrowBucket(std::move(files), container, Split(account.token, '&')),
         url_(JoinPath(account.endpoint, container)),
         token_(account.token) {}
+
+  // Azure takes no range that counts from the end.
+  Tail ReadTail(const std::string& path, int64_t length) const override {
+    HttpResponse head = Request(path, "", {.method = "HEAD"});
+    RequireSuccess(path, head);
+    if (head.headers["x-ms-meta-hdi_isfolder"] == "true") throw MissingFileError(path);
+    const int64_t size = ParseInteger(head.headers["content-length"]).value_or(-1);
+    if (size < 0) ThrowStrangeReply(path, "a file's size");
+    Tail tail{size, std::string(std::min(length, size), '\0'), head.headers["etag"]};
+    Read(path, size, tail.version, size - std::ssize(tail.bytes), tail.bytes);
+    return tail;
+  }
+
+  void Read(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
+            std::span<char> into) const override {
+    GetRange(path, file_size, version, offset, into,
+             [&](HttpRequest request) { return Request(path, "", std::move(request)); });
+  }
 
   // Arrow would leave a marker for the folder behind.
   void Remove(const std::string& path) const override { RequireRemoved(path, Request(path, "", {.method = "DELETE"})); }

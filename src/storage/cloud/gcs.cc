@@ -13,7 +13,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 #include "lakewake/storage/cloud/arrow_bucket.h"
-#include "lakewake/storage/cloud/bucket.h"
+#include "lakewake/storage/cloud/flat_bucket.h"
 #include "lakewake/storage/cloud/replies.h"
 #include "lakewake/storage/net/google.h"
 #include "lakewake/storage/net/json_reply.h"
@@ -33,7 +33,7 @@ FileInfo InfoOfGcsObject(const std::string& path, const nlohmann::json& object) 
   return {size, Timestamp(std::chrono::microseconds(micros))};
 }
 
-class GcsBucket : public Bucket {
+class GcsBucket : public FlatBucket {
  public:
   GcsBucket(const std::string& endpoint, const std::string& name, GoogleAuthorizer authorize)
       : objects_(fmt::format("{}/storage/v1/b/{}/o", endpoint, name)),
@@ -45,48 +45,6 @@ class GcsBucket : public Bucket {
   void Read(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
             std::span<char> into) const override {
     GetRange(path, file_size, version, offset, into, Getter(path));
-  }
-
-  std::optional<FileInfo> Stat(const std::string& path) const override {
-    const std::string prefix = KeyPrefixOf(path);
-    if (prefix != KeyOf(path)) {
-      const HttpResponse response = Request(UrlOf(path), {});
-      if (response.status != 404) {
-        RequireSuccess(path, response);
-        return InfoOfGcsObject(path, ParseReply(response.body));
-      }
-    }
-    const HttpResponse first = ListFirst(prefix);
-    // A token for one folder may not be allowed to list what lies beside it.
-    if (first.status == 403 && prefix != KeyOf(path)) return std::nullopt;
-    return ListsAny(path, first) || prefix.empty() ? std::optional(FileInfo{.is_folder = true}) : std::nullopt;
-  }
-
-  std::vector<FolderEntry> List(const std::string& folder) const override {
-    const std::string prefix = KeyPrefixOf(folder);
-    const std::string url =
-        fmt::format("{}?delimiter=%2F&fields={}&prefix={}", objects_,
-                    PercentEncode("kind,nextPageToken,prefixes,items(name,size,updated)"), PercentEncode(prefix));
-    std::vector<FolderEntry> entries;
-    for (std::string token;;) {
-      const nlohmann::json page =
-          PageIn(folder, Request(token.empty() ? url : url + "&pageToken=" + PercentEncode(token), {}));
-      for (const nlohmann::json& object : ReplyMember(page, "items"))
-        AddListed(prefix, ReplyText(object, "name"), InfoOfGcsObject(folder, object), entries);
-      for (const nlohmann::json& inner : ReplyMember(page, "prefixes"))
-        AddListed(prefix, inner.is_string() ? inner.get<std::string>() : "", {}, entries);
-      const std::string next = ReplyText(page, "nextPageToken");
-      if (next.empty()) break;
-      if (next == token) ThrowStrangeReply(folder, "a listing that can be continued");
-      token = next;
-    }
-    std::ranges::stable_sort(entries, {}, &FolderEntry::name);
-    return entries;
-  }
-
-  bool MayHavePrefix(const std::string& prefix) const override {
-    const HttpResponse response = ListFirst(KeyOf(prefix));
-    return response.status != 403 && (!response.succeeded() || ListsAny(prefix, response));
   }
 
   void Remove(const std::string& path) const override {
@@ -158,13 +116,36 @@ class GcsBucket : public Bucket {
     return page;
   }
 
-  static bool ListsAny(const std::string& path, const HttpResponse& response) {
-    const nlohmann::json page = PageIn(path, response);
-    return !ReplyMember(page, "items").empty() || !ReplyText(page, "nextPageToken").empty();
+  std::optional<FileInfo> StatObject(const std::string& path) const override {
+    const HttpResponse response = Request(UrlOf(path), {});
+    if (response.status == 404) return std::nullopt;
+    RequireSuccess(path, response);
+    return InfoOfGcsObject(path, ParseReply(response.body));
   }
 
-  HttpResponse ListFirst(const std::string& prefix) const {
-    return Request(objects_ + "?maxResults=1&prefix=" + PercentEncode(prefix), {});
+  std::optional<std::string> AddPage(const std::string& folder, const std::string& token,
+                                     std::vector<FolderEntry>& entries) const override {
+    const std::string prefix = KeyPrefixOf(folder);
+    std::string url =
+        fmt::format("{}?delimiter=%2F&fields={}&prefix={}", objects_,
+                    PercentEncode("kind,nextPageToken,prefixes,items(name,size,updated)"), PercentEncode(prefix));
+    if (!token.empty()) url += "&pageToken=" + PercentEncode(token);
+    const nlohmann::json page = PageIn(folder, Request(url, {}));
+    for (const nlohmann::json& object : ReplyMember(page, "items"))
+      AddListed(prefix, ReplyText(object, "name"), InfoOfGcsObject(folder, object), entries);
+    for (const nlohmann::json& inner : ReplyMember(page, "prefixes"))
+      AddListed(prefix, inner.is_string() ? inner.get<std::string>() : "", {}, entries);
+    const std::string next = ReplyText(page, "nextPageToken");
+    return next.empty() ? std::nullopt : std::optional(next);
+  }
+
+  HttpResponse ListFirst(const std::string& key_prefix) const override {
+    return Request(objects_ + "?maxResults=1&prefix=" + PercentEncode(key_prefix), {});
+  }
+
+  bool ListsAny(const std::string& path, const HttpResponse& response) const override {
+    const nlohmann::json page = PageIn(path, response);
+    return !ReplyMember(page, "items").empty() || !ReplyText(page, "nextPageToken").empty();
   }
 
   std::string UrlOf(const std::string& path) const {

@@ -18,7 +18,7 @@
 #include "lakewake/base/random.h"
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
-#include "lakewake/storage/cloud/bucket.h"
+#include "lakewake/storage/cloud/flat_bucket.h"
 #include "lakewake/storage/cloud/replies.h"
 #include "lakewake/storage/cloud/s3_client.h"
 #include "lakewake/storage/cloud/s3_protection.h"
@@ -55,7 +55,7 @@ pugi::xml_node S3ResultIn(const std::string& path, const HttpResponse& response,
 // A header has whole seconds, so a listing's time is cut to match.
 Timestamp S3TimeOf(std::optional<int64_t> seconds) { return Timestamp(std::chrono::seconds(seconds.value_or(0))); }
 
-class S3Bucket : public Bucket {
+class S3Bucket : public FlatBucket {
  public:
   S3Bucket(const std::string& name, const Settings& settings, const RemoteSigner& signer)
       : client_(name, settings, signer), protection_(S3Protection::AskedBy(settings)) {}
@@ -65,49 +65,6 @@ class S3Bucket : public Bucket {
   void Read(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
             std::span<char> into) const override {
     GetRange(path, file_size, version, offset, into, Getter(path));
-  }
-
-  std::optional<FileInfo> Stat(const std::string& path) const override {
-    const std::string prefix = KeyPrefixOf(path);
-    if (prefix != KeyOf(path)) {
-      HttpResponse response = Getter(path)({.method = "HEAD"});
-      if (response.status != 404) {
-        RequireSuccess(path, response);
-        const int64_t size = ParseInteger(response.headers["content-length"]).value_or(-1);
-        if (size < 0) ThrowStrangeReply(path, "a file's size");
-        // Some tools mark a folder with an empty object of its own name.
-        const bool is_folder = size == 0 && response.headers["content-type"].starts_with("application/x-directory");
-        return FileInfo{size, S3TimeOf(ParseHttpDate(response.headers["last-modified"])), is_folder};
-      }
-    }
-    const HttpResponse first = ListFirst(prefix);
-    // Credentials for one folder may not be allowed to list what lies beside it.
-    if (first.status == 403 && prefix != KeyOf(path)) return std::nullopt;
-    return ListsAny(path, first) || prefix.empty() ? std::optional(FileInfo{.is_folder = true}) : std::nullopt;
-  }
-
-  std::vector<FolderEntry> List(const std::string& folder) const override {
-    const std::string prefix = KeyPrefixOf(folder);
-    const std::string query = "list-type=2&delimiter=%2F&encoding-type=url&prefix=" + PercentEncode(prefix);
-    std::vector<FolderEntry> entries;
-    for (std::string token;;) {
-      const std::string page_query = token.empty() ? query : query + "&continuation-token=" + PercentEncode(token);
-      pugi::xml_document document;
-      const pugi::xml_node page = S3ResultIn(folder, ListPage(folder, page_query), "ListBucketResult", document);
-      AddPage(prefix, page, entries);
-      const std::string next = page.child_value("NextContinuationToken");
-      if (!page.child("IsTruncated").text().as_bool(!next.empty())) break;
-      if (next.empty() || next == token) ThrowStrangeReply(folder, "a listing that can be continued");
-      token = next;
-    }
-    std::ranges::stable_sort(entries, {}, &FolderEntry::name);
-    return entries;
-  }
-
-  // A reader that may not list has nothing but the files that it can name.
-  bool MayHavePrefix(const std::string& prefix) const override {
-    const HttpResponse response = ListFirst(KeyOf(prefix));
-    return response.status != 403 && (!response.succeeded() || ListsAny(prefix, response));
   }
 
   void Remove(const std::string& path) const override {
@@ -218,24 +175,43 @@ class S3Bucket : public Bucket {
     };
   }
 
-  HttpResponse ListPage(const std::string& folder, const std::string& query) const {
-    HttpResponse response = client_.Request("", query, {});
+  std::optional<FileInfo> StatObject(const std::string& path) const override {
+    HttpResponse response = Getter(path)({.method = "HEAD"});
+    if (response.status == 404) return std::nullopt;
+    RequireSuccess(path, response);
+    const int64_t size = ParseInteger(response.headers["content-length"]).value_or(-1);
+    if (size < 0) ThrowStrangeReply(path, "a file's size");
+    // Some tools mark a folder with an empty object of its own name.
+    const bool is_folder = size == 0 && response.headers["content-type"].starts_with("application/x-directory");
+    return FileInfo{size, S3TimeOf(ParseHttpDate(response.headers["last-modified"])), is_folder};
+  }
+
+  std::optional<std::string> AddPage(const std::string& folder, const std::string& token,
+                                     std::vector<FolderEntry>& entries) const override {
+    const std::string prefix = KeyPrefixOf(folder);
+    std::string query = "list-type=2&delimiter=%2F&encoding-type=url&prefix=" + PercentEncode(prefix);
+    if (!token.empty()) query += "&continuation-token=" + PercentEncode(token);
+    const HttpResponse response = client_.Request("", query, {});
     if (response.status == 404) ThrowNoBucket(folder);
-    return response;
+    pugi::xml_document document;
+    const pugi::xml_node page = S3ResultIn(folder, response, "ListBucketResult", document);
+    AddEntries(prefix, page, entries);
+    const std::string next = page.child_value("NextContinuationToken");
+    return page.child("IsTruncated").text().as_bool(!next.empty()) ? std::optional(next) : std::nullopt;
   }
 
-  HttpResponse ListFirst(const std::string& prefix) const {
-    return client_.Request("", "list-type=2&max-keys=1&encoding-type=url&prefix=" + PercentEncode(prefix), {});
+  HttpResponse ListFirst(const std::string& key_prefix) const override {
+    return client_.Request("", "list-type=2&max-keys=1&encoding-type=url&prefix=" + PercentEncode(key_prefix), {});
   }
 
-  static bool ListsAny(const std::string& path, const HttpResponse& response) {
+  bool ListsAny(const std::string& path, const HttpResponse& response) const override {
     pugi::xml_document document;
     const pugi::xml_node page = S3ResultIn(path, response, "ListBucketResult", document);
     return !page.child("Contents").empty() || page.child("IsTruncated").text().as_bool();
   }
 
   // Keys are asked for in URL encoding, because XML cannot hold every character. Not every store obliges.
-  static void AddPage(const std::string& prefix, pugi::xml_node page, std::vector<FolderEntry>& entries) {
+  static void AddEntries(const std::string& prefix, pugi::xml_node page, std::vector<FolderEntry>& entries) {
     const bool is_encoded = std::string_view(page.child_value("EncodingType")) == "url";
     const auto decoded = [is_encoded](std::string key) {
       if (!is_encoded) return key;

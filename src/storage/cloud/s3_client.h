@@ -23,9 +23,14 @@ class S3Client {
   HttpResponse Request(const std::string& key, const std::string& query, const HttpRequest& request) const;
 
  private:
-  std::string UrlIn(const std::string& region) const;
-  HttpResponse SendIn(const std::string& region, const std::string& target, const HttpRequest& request) const;
-  std::string RegionNamedBy(const HttpResponse& response, const std::string& region) const;
+  struct Home {
+    std::string region;
+    std::string url;  // Of the bucket. Working it out reads the files of AWS's profiles.
+  };
+
+  Home HomeIn(const std::string& region) const;
+  HttpResponse SendTo(const Home& home, const std::string& target, const HttpRequest& request) const;
+  std::string RegionNamedBy(const HttpResponse& response, const Home& asked) const;
 
   std::string bucket_;
   Settings settings_;
@@ -33,7 +38,7 @@ class S3Client {
   RemoteSigner signer_;
   AwsCredentialsSource credentials_;  // Empty if lakewake does not sign.
   mutable std::mutex mutex_;
-  mutable std::string region_;
+  mutable Home home_;
 };
 
 }  // namespace lakewake

@@ -31,12 +31,11 @@ struct AwsRole {
   std::string session;
   std::string external_id;
   std::string region;
-  std::string endpoint;
+  std::string profile;  // The one that names the role, if any does.
 };
 
 std::string StsUrlFor(const AwsRole& role, const std::string& region) {
-  std::string url = Environment({"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"});
-  if (url.empty()) url = role.endpoint;
+  std::string url = ConfiguredAwsEndpoint("sts", role.profile);
   if (url.empty()) return "https://" + AwsHost("sts", region) + '/';
   // Without a scheme, libcurl would choose plain HTTP.
   if (url.find("://") == std::string::npos) url.insert(0, "https://");
@@ -115,7 +114,7 @@ std::optional<FoundAwsCredentials> CredentialsOfAwsProfile(const std::string& pr
         {setting("aws_access_key_id"), setting("aws_secret_access_key"), setting("aws_session_token")}};
   if (has_role) {
     const AwsRole role{setting("role_arn"), setting("role_session_name"), setting("external_id"),
-                       AwsRegion({{"client.profile-name", profile}}), setting("endpoint_url")};
+                       AwsRegion({{"client.profile-name", profile}}), profile};
     if (const std::string file = setting("web_identity_token_file"); !file.empty())
       return AssumeAwsRoleByToken(role, file);
     if (source.empty()) return AssumeAwsRole(role, AwsCredentialsFrom(setting("credential_source"), profile));
@@ -139,9 +138,8 @@ FoundAwsCredentials CredentialsOfMachine(bool& has_machine_role) {
   if (auto found = CredentialsOfAwsProfile(profile)) return *std::move(found);
   if (profile != "default" && !HasAwsProfile(profile)) RefuseAwsProfile(profile);
   if (const std::string file = Environment({"AWS_WEB_IDENTITY_TOKEN_FILE"}); !file.empty())
-    return AssumeAwsRoleByToken({Environment({"AWS_ROLE_ARN"}), Environment({"AWS_ROLE_SESSION_NAME"}), "",
-                                 AwsRegion({}), AwsProfileSetting("endpoint_url")},
-                                file);
+    return AssumeAwsRoleByToken(
+        {Environment({"AWS_ROLE_ARN"}), Environment({"AWS_ROLE_SESSION_NAME"}), "", AwsRegion({})}, file);
   if (!Environment({"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"}).empty())
     return AskAwsProvider(AwsProvider::kContainer, profile);
   if (EqualsIgnoringCase(Environment({"AWS_EC2_METADATA_DISABLED"}), "true")) return {};
@@ -209,7 +207,8 @@ AwsCredentialsSource AwsCredentialsFor(const Settings& settings, const std::stri
   if (setting(".role-arn").empty()) return caller;
   const AwsRole role{
       setting(".role-arn"), setting(".role-session-name"), "",
-      AwsRegion({{"client.region", setting(".region")}, {"client.profile-name", setting(".profile-name")}})};
+      AwsRegion({{"client.region", setting(".region")}, {"client.profile-name", setting(".profile-name")}}),
+      setting(".profile-name")};
   return RenewedAwsCredentials([role, caller = std::move(caller)] { return AssumeAwsRole(role, caller()); });
 }
 

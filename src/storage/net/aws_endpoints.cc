@@ -38,9 +38,9 @@ const AwsPartition& FindAwsPartition(const std::string& region) {
 }
 
 // `name` is the setting of a profile, whose variable has the same name after AWS_.
-bool IsAwsSwitchOn(const std::string& name) {
+bool IsAwsSwitchOn(const std::string& name, const std::string& profile = "") {
   const std::string value = Environment({("AWS_" + Uppercase(name)).c_str()});
-  return EqualsIgnoringCase(value.empty() ? AwsProfileSetting(name) : value, "true");
+  return EqualsIgnoringCase(value.empty() ? AwsProfileSetting(name, profile) : value, "true");
 }
 
 void RequireAwsRegion(const std::string& region) {
@@ -60,17 +60,23 @@ std::string AwsHost(const std::string& service, const std::string& region) {
   return fmt::format("{}.{}.{}", name, region, is_dual_stack ? partition.dual_stack_domain : partition.domain);
 }
 
+std::string ConfiguredAwsEndpoint(const std::string& service, const std::string& profile) {
+  if (IsAwsSwitchOn("ignore_configured_endpoint_urls", profile)) return "";
+  const std::string url = Environment({("AWS_ENDPOINT_URL_" + Uppercase(service)).c_str(), "AWS_ENDPOINT_URL"});
+  return url.empty() ? AwsProfileSetting("endpoint_url", profile) : url;
+}
+
 std::string AwsEndpointOf(const std::string& service, const std::string& region, const Settings& settings) {
   RequireAwsRegion(region);
   std::string url = Setting(settings, {service + ".endpoint"});
-  const std::string variable = "AWS_ENDPOINT_URL_" + Uppercase(service);
-  if (url.empty() && !EqualsIgnoringCase(Environment({"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"}), "true"))
-    url = Environment({variable.c_str(), "AWS_ENDPOINT_URL"});
+  if (url.empty())
+    url = ConfiguredAwsEndpoint(service, Setting(settings, {service + ".profile-name", "client.profile-name"}));
   if (url.empty()) return "https://" + AwsHost(service, region);
   const UriParts parts = SplitUri(url);
   if ((parts.scheme != "http" && parts.scheme != "https") || url.find_first_of("@?") != std::string::npos)
-    throw UsageError(fmt::format("'{}.endpoint' or {} must be like https://host, with no credentials or options in it.",
-                                 service, variable));
+    throw UsageError(fmt::format(
+        "'{}.endpoint' or AWS_ENDPOINT_URL_{} must be like https://host, with no credentials or options in it.",
+        service, Uppercase(service)));
   while (url.ends_with('/')) url.pop_back();
   return url;
 }

@@ -10,8 +10,12 @@ namespace lakewake {
 // the environment's profile, ask for. Throws UsageError if `region` cannot be the name of one.
 std::string AwsHost(const std::string& service, const std::string& region);
 
-// Where an AWS service such as "glue" answers: at the setting SERVICE.endpoint, at AWS_ENDPOINT_URL_SERVICE or
-// AWS_ENDPOINT_URL, or else in `region`. Throws UsageError for an address or a region that cannot be one.
+// The address that AWS_ENDPOINT_URL_SERVICE, AWS_ENDPOINT_URL or the profile's endpoint_url gives for a service. Empty
+// if none does, or if AWS's switch says to ignore them. Without a `profile`, the environment chooses one.
+std::string ConfiguredAwsEndpoint(const std::string& service, const std::string& profile);
+
+// Where an AWS service such as "glue" answers: at the setting SERVICE.endpoint, at its configured endpoint, or else in
+// `region`. Throws UsageError for an address or a region that cannot be one.
 std::string AwsEndpointOf(const std::string& service, const std::string& region, const Settings& settings);
 
 // The partition that ARNs in `region` name, such as "aws" or "aws-cn".
