@@ -23,7 +23,7 @@ RUN_BY = {
     "server": "test_manual.py",
     "services": "the tests in services that name the page",
     "ui": "test_ui_server.py",
-    "unity": "services/test_unity.py",
+    "unity": "services/unity/test_unity_catalog.py",
     "spark": "interop/test_spark_source.py",
 }
 

@@ -1,7 +1,6 @@
 #include "lakewake/sql/engine/implicit_casts.h"
 
 #include <duckdb/common/types/timestamp.hpp>
-#include <duckdb/function/function_binder.hpp>
 #include <duckdb/planner/expression/bound_case_expression.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_comparison_expression.hpp>
@@ -14,6 +13,7 @@
 #include <string>
 #include <utility>
 
+#include "lakewake/sql/engine/system_calls.h"
 #include "lakewake/sql/engine/uuid_comparisons.h"
 #include "lakewake/sql/statements/writes/stored_values.h"
 
@@ -65,19 +65,8 @@ BoundPtr ConstantOf(duckdb::Value value) {
   return duckdb::make_uniq<duckdb::BoundConstantExpression>(std::move(value));
 }
 
-template <typename... Arguments>
-BoundPtr BindSystemCall(duckdb::ClientContext& context, const char* function, Arguments... given) {
-  duckdb::vector<BoundPtr> arguments;
-  (arguments.push_back(std::move(given)), ...);
-  duckdb::ErrorData error;
-  BoundPtr call = duckdb::FunctionBinder(context).BindScalarFunction(
-      duckdb::Identifier(DEFAULT_SCHEMA), duckdb::Identifier(function), std::move(arguments), error);
-  if (!call) error.Throw();
-  return call;
-}
-
 BoundPtr ReadAsStored(duckdb::ClientContext& context, BoundPtr text, const duckdb::LogicalType& type) {
-  return BindSystemCall(context, kStoreFunction, std::move(text), ConstantOf(duckdb::Value(type)),
+  return BindSystemCall(context, kStoreFunction, {}, std::move(text), ConstantOf(duckdb::Value(type)),
                         ConstantOf(duckdb::Value("")));
 }
 
@@ -89,7 +78,7 @@ BoundPtr RefusingDroppedZone(duckdb::ClientContext& context, BoundPtr cast, Boun
   BoundPtr differ = duckdb::BoundComparisonExpression::Create(duckdb::ExpressionType::COMPARE_DISTINCT_FROM,
                                                               cast->Copy(), std::move(stored));
   BoundPtr failure = duckdb::BoundCastExpression::AddCastToType(
-      context, BindSystemCall(context, "error", ConstantOf(duckdb::Value(kMessage))), cast->GetReturnType());
+      context, BindSystemCall(context, "error", {}, ConstantOf(duckdb::Value(kMessage))), cast->GetReturnType());
   return duckdb::make_uniq<duckdb::BoundCaseExpression>(std::move(differ), std::move(failure), std::move(cast));
 }
 

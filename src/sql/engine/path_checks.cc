@@ -3,7 +3,6 @@
 #include <duckdb/common/exception/binder_exception.hpp>
 #include <duckdb/common/vector/string_vector.hpp>
 #include <duckdb/common/vector_operations/unary_executor.hpp>
-#include <duckdb/function/function_binder.hpp>
 #include <duckdb/planner/binder.hpp>
 #include <duckdb/planner/expression/bound_aggregate_expression.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
@@ -32,6 +31,7 @@
 #include "lakewake/sql/engine/path_values.h"
 #include "lakewake/sql/engine/result_types.h"
 #include "lakewake/sql/engine/snowflake_kernels.h"
+#include "lakewake/sql/engine/system_calls.h"
 #include "lakewake/sql/snowflake/spelled_numbers.h"
 
 namespace lakewake::sql {
@@ -180,10 +180,7 @@ class PathChecker {
 
   void Check(const PathCheck& check, Operand& operand) {
     if (!IsPathValue(operand->GetReturnType())) return;
-    duckdb::vector<Operand> arguments;
-    arguments.push_back(std::move(operand));
-    Operand checked = duckdb::FunctionBinder(client_).BindScalarFunction(
-        duckdb::Identifier::DefaultSchema(), duckdb::Identifier(check.function), std::move(arguments));
+    Operand checked = BindSystemCall(client_, check.function, {}, std::move(operand));
     operand = duckdb::BoundCastExpression::AddCastToType(client_, std::move(checked), PathValueType());
   }
 

@@ -3,7 +3,6 @@
 #include <duckdb/common/types/uuid.hpp>
 #include <duckdb/common/vector_operations/unary_executor.hpp>
 #include <duckdb/execution/expression_executor.hpp>
-#include <duckdb/function/function_binder.hpp>
 #include <duckdb/planner/column_binding_map.hpp>
 #include <duckdb/planner/expression/bound_aggregate_expression.hpp>
 #include <duckdb/planner/expression/bound_case_expression.hpp>
@@ -35,6 +34,7 @@
 #include "lakewake/base/text.h"
 #include "lakewake/sql/engine/path_values.h"
 #include "lakewake/sql/engine/relation_scan.h"
+#include "lakewake/sql/engine/system_calls.h"
 #include "lakewake/sql/syntax/rewriter.h"
 
 namespace lakewake::sql {
@@ -231,12 +231,7 @@ class UuidTracer {
       text = duckdb::make_uniq<duckdb::BoundConstantExpression>(SpelledAsUuids(constant));
       return;
     }
-    duckdb::vector<Bound> arguments;
-    arguments.push_back(std::move(text));
-    duckdb::ErrorData error;
-    text = duckdb::FunctionBinder(context_).BindScalarFunction(
-        duckdb::Identifier(DEFAULT_SCHEMA), duckdb::Identifier(kUuidSpellingFunction), std::move(arguments), error);
-    if (!text) error.Throw();
+    text = BindSystemCall(context_, kUuidSpellingFunction, {}, std::move(text));
     text = duckdb::BoundCastExpression::AddCastToType(context_, std::move(text), type);
   }
 

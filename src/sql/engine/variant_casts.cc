@@ -5,7 +5,6 @@
 #include <duckdb/common/vector/string_vector.hpp>
 #include <duckdb/common/vector/struct_vector.hpp>
 #include <duckdb/common/vector_operations/unary_executor.hpp>
-#include <duckdb/function/function_binder.hpp>
 #include <duckdb/function/lambda_functions.hpp>
 #include <duckdb/main/config.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
@@ -27,6 +26,7 @@
 #include "lakewake/base/random.h"
 #include "lakewake/base/value_text.h"
 #include "lakewake/base/variant.h"
+#include "lakewake/sql/engine/system_calls.h"
 
 namespace lakewake::sql {
 namespace {
@@ -125,24 +125,11 @@ bool BuildsJson(const duckdb::BoundFunctionExpression& call) {
   return std::ranges::find(kBuilders, call.Function().GetName().GetIdentifierName()) != kBuilders.end();
 }
 
-using VariantOperands = duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>;
-
-template <typename... More>
-duckdb::unique_ptr<duckdb::Expression> BindCallByName(duckdb::ClientContext& context, const std::string& name,
-                                                      VariantOperands arguments, More... more) {
-  (arguments.push_back(std::move(more)), ...);
-  duckdb::ErrorData error;
-  auto call = duckdb::FunctionBinder(context).BindScalarFunction(duckdb::Identifier(DEFAULT_SCHEMA),
-                                                                 duckdb::Identifier(name), std::move(arguments), error);
-  if (!call) error.Throw();
-  return call;
-}
-
 duckdb::unique_ptr<duckdb::Expression> BuildJsonWithVariants(duckdb::ClientContext& context,
                                                              duckdb::BoundFunctionExpression& call) {
   const std::string name =
       duckdb::BoundCastExpression::IsCast(call) ? "to_json" : call.Function().GetName().GetIdentifierName();
-  VariantOperands arguments = std::move(call.GetChildrenMutable());
+  CallArguments arguments = std::move(call.GetChildrenMutable());
   for (auto& argument : arguments) {
     if (!HoldsVariantStruct(argument->GetReturnType())) continue;
     const duckdb::LogicalType type = duckdb::TypeVisitor::VisitReplace(
@@ -150,18 +137,18 @@ duckdb::unique_ptr<duckdb::Expression> BuildJsonWithVariants(duckdb::ClientConte
         [](const duckdb::LogicalType& part) { return IsVariantStruct(part) ? MarkedVariantType() : part; });
     argument = duckdb::BoundCastExpression::AddCastToType(context, std::move(argument), type);
   }
-  return BindCallByName(context, kSpliceVariantsFunction, {}, BindCallByName(context, name, std::move(arguments)));
+  return BindSystemCall(context, kSpliceVariantsFunction, {}, BindSystemCall(context, name, std::move(arguments)));
 }
 
 // DuckDB's own type VARIANT is made from the metadata followed by the value.
 duckdb::unique_ptr<duckdb::Expression> AsEngineVariant(duckdb::ClientContext& context,
                                                        const duckdb::Expression& variant) {
   const auto part = [&](const char* name) {
-    return BindCallByName(context, "struct_extract", {}, variant.Copy(),
+    return BindSystemCall(context, "struct_extract", {}, variant.Copy(),
                           duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(name)));
   };
-  return BindCallByName(context, "variant_bytes_to_variant", {},
-                        BindCallByName(context, "||", {}, part("metadata"), part("value")));
+  return BindSystemCall(context, "variant_bytes_to_variant", {},
+                        BindSystemCall(context, "||", {}, part("metadata"), part("value")));
 }
 
 bool CastsToEngineVariant(const duckdb::BoundFunctionExpression& call) {
