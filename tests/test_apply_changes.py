@@ -257,6 +257,20 @@ def test_a_key_stays_while_a_row_of_the_streams_view_has_it(con, is_behind, clau
         assert value(con, current) == wanted
 
 
+@pytest.mark.parametrize("source", ["TABLE src", "VIEW v"])
+def test_a_remaining_row_is_found_by_the_sources_own_spelling_of_its_key(con, source):
+    con.execute(f"""
+        CREATE TABLE src (id TEXT, v TEXT); CREATE VIEW v AS FROM src; CREATE STREAM s ON {source};
+        CREATE TABLE t (id BIGINT, v TEXT)""")
+    for change in (
+        "INSERT INTO src VALUES ('01', 'a')",
+        "INSERT INTO src VALUES ('01', 'b')",
+        "DELETE FROM src WHERE v = 'b'",
+    ):
+        con.execute(f"{change}; APPLY CHANGES INTO t FROM s KEYS (id)")
+    assert rows(con, "FROM t") == [(1, "a")]
+
+
 def test_a_remaining_row_is_found_among_more_deleted_keys_than_fit_in_memory(con):
     apply = "APPLY CHANGES INTO t FROM s KEYS (id)"
     con.execute(f"""

@@ -350,11 +350,21 @@ def test_zero_may_be_a_true_key(con, cut, clauses):
 
 
 @pytest.mark.parametrize("cut", [0, 1])
-@pytest.mark.parametrize(("type", "true", "blank"), [("INT", 3, 0), ("TEXT", "x", ""), ("DATE", 20000, 0)])
+@pytest.mark.parametrize(
+    ("type", "true", "blank"),
+    [
+        ("INT", 3, 0),
+        ("TEXT", "x", ""),
+        ("DATE", 20000, 0),
+        ("DOUBLE", 1.5, 0.0),
+        ("BOOLEAN", True, False),
+        ("TIME", "10:00:00", "00:00:00"),
+    ],
+)
 def test_a_delete_with_a_placeholder_for_part_of_its_key_is_refused(con, cut, type, true, blank):
-    def apply_by_both(*events):
+    def apply_by_both(*events, options=""):
         con.register("landing", pa.table({"event": pa.array(map(json.dumps, events), pa.string())}))
-        con.execute("APPLY CHANGES INTO t FROM landing KEYS (id, part) FORMAT debezium")
+        con.execute("APPLY CHANGES INTO t FROM landing KEYS (id, part) FORMAT debezium " + options)
 
     con.execute(f"CREATE TABLE t (id INT, part {type})")
     # These are true keys: that of a row which arrived, and that of a row which is like no other.
@@ -365,3 +375,6 @@ def test_a_delete_with_a_placeholder_for_part_of_its_key_is_refused(con, cut, ty
     apply_by_both(*events[:cut])
     with pytest.raises(lakewake.DataError, match=r"placeholders for the columns of KEYS.*id = 7"):
         apply_by_both(*events[cut:])
+    apply_by_both(*events[cut:], options="('trust.keys' = 'true')")
+    apply_by_both(event("c", 4, {"id": 7, "part": blank}))
+    assert rows(con, "SELECT id FROM t ORDER BY id") == [(7,), (8,)]

@@ -88,7 +88,7 @@ void RefuseRestartedPositions(const Batch& batch, const Destination& destination
 
 // SQL for whether `{0}` is what PostgreSQL's connector puts in a column whose value it was not told.
 constexpr std::string_view kIsPlaceholder =
-    "regexp_full_match(CAST({0} AS VARCHAR), '|0([.]0*)?|false|(1970-01-01|1969-12-31).*')";
+    "regexp_full_match(CAST({0} AS VARCHAR), '[0.:Z-]*|false|(1970-01-01|1969-12-31).*')";
 
 // A zero or empty text may be a true part of a key, and then some other event has had that key. If none has, the delete
 // is refused if its whole key is blank, or if the rest of its key is that of a row which it would miss.
@@ -107,8 +107,9 @@ void RefuseBlankDeletes(const Batch& batch, const Destination& destination, cons
                           Each(layout.keys, kIsPlaceholder, " OR "), known, Same(layout.keys, "b", "k")));
   if (!frames.HasRows("FROM lakewake$unknown")) return;
   constexpr std::string_view kProblem =
-      "A delete has placeholders for the columns of KEYS, and true values in others, so it names no row. Use the "
-      "captured table's primary key as KEYS. If it is the key, filter out the event, whose row never arrived. It is";
+      "A delete seems to have placeholders for the columns of KEYS, so it would miss its row. Use the "
+      "captured table's primary key as KEYS. If it is the key, and the row has only not arrived, write FORMAT debezium "
+      "('trust.keys' = 'true'). The event is";
   batch.RefuseAny("FROM lakewake$unknown WHERE " + Each(layout.keys, kIsPlaceholder, " AND "), kProblem);
   // There is a join for each column that may have a true value, so that each join has an equality to hash by.
   const std::string agrees = "(" + fmt::format(kIsPlaceholder, "u.{0}") + " OR u.{0} = r.{0})";

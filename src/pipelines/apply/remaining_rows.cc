@@ -26,15 +26,21 @@ void KeepEndedKeys(const Batch& batch) {
           : "FROM lakewake$batch WHERE NOT is_new");
 }
 
-// A query for the ended keys, with the names and types that they have in the source.
-std::string EndedKeysAsGiven(const Layout& layout, const std::vector<Field>& key) {
+// A query for at least the ended keys, with the names and types that they have in the source.
+std::string EndedKeysAsGiven(const Batch& batch, const std::vector<Field>& key) {
+  const Layout& layout = batch.layout();
+  std::vector<std::string> names;
   std::vector<std::string> values;
-  values.reserve(key.size());
+  bool has_lost_spelling = false;
   for (size_t i = 0; i < key.size(); ++i) {
-    values.push_back(
-        fmt::format("TRY_CAST(c{} AS {}) AS {}", layout.keys[i], sql::SqlType(key[i]), sql::QuoteName(key[i].name)));
+    names.push_back(sql::QuoteName(key[i].name));
+    values.push_back(fmt::format("TRY_CAST(c{} AS {}) AS {}", layout.keys[i], sql::SqlType(key[i]), names.back()));
+    has_lost_spelling |= sql::SqlType(key[i]) == "VARCHAR" && sql::SqlType(layout.columns[layout.keys[i]]) != "VARCHAR";
   }
-  return fmt::format("SELECT {} FROM lakewake$ended", Join(values, ", "));
+  if (!has_lost_spelling) return fmt::format("SELECT {} FROM lakewake$ended", Join(values, ", "));
+  // The batch has 1 where the source has '01'.
+  return fmt::format("SELECT {} FROM {} WHERE METADATA$ACTION = 'DELETE'", Join(names, ", "),
+                     SqlNameOf(batch.source().entry()));
 }
 
 bool KeepRowsOfTable(const Batch& batch, const TablePtr& table, Bound version) {
@@ -51,7 +57,7 @@ bool KeepRowsOfTable(const Batch& batch, const TablePtr& table, Bound version) {
   KeepEndedKeys(batch);
   const Frames& frames = batch.frames();
   sinks::DeletedKeys deleted(key);
-  for (const auto keys = frames.Run(EndedKeysAsGiven(layout, key)); const BatchPtr rows = keys->Next();)
+  for (const auto keys = frames.Run(EndedKeysAsGiven(batch, key)); const BatchPtr rows = keys->Next();)
     deleted.Add(rows->columns(), std::vector<uint8_t>(rows->num_rows(), 1));
   const auto found = frames.NewStore();
   deleted.ForEachShare([&](const sinks::SoughtKeys& sought) {
@@ -98,8 +104,8 @@ bool KeepRowsOfView(const Batch& batch, const CatalogEntry& view, const StreamMo
   for (const std::string& name : sources.columns) columns.push_back(sql::QuoteName(name));
   frames.Keep("lakewake$remaining",
               fmt::format("SELECT {} FROM (FROM {}) SEMI JOIN ({}) USING ({})", Join(columns, ", "),
-                          ViewAtEndOf(frames.executor().context(), view, sources, move),
-                          EndedKeysAsGiven(batch.layout(), key), Join(names, ", ")));
+                          ViewAtEndOf(frames.executor().context(), view, sources, move), EndedKeysAsGiven(batch, key),
+                          Join(names, ", ")));
   return frames.HasRows("FROM lakewake$remaining");
 }
 

@@ -21,6 +21,8 @@ class Source {
   bool Gives(std::string_view column) const;
   // Whether it is anything but the name of a table, a view or a stream.
   bool is_query() const { return is_query_; }
+  // What it names, if it is no query.
+  const CatalogEntry& entry() const { return entry_.value(); }
   // Whether it is a stream that brings its own deletes and order, and whether it then gives each commit apart.
   bool is_ordered() const { return is_ordered_; }
   bool has_commits() const { return is_ordered_ && entry_.value().stream().every_commit; }

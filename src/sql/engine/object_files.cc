@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "lakewake/sql/statements/writes/copy/file_listing.h"
+#include "lakewake/sql/statements/writes/copy/file_names.h"
 #include "lakewake/storage/new_object.h"
 #include "lakewake/storage/paths.h"
 
@@ -153,7 +154,8 @@ class ObjectFileSystem : public duckdb::FileSystem {
   // A stream's records cannot be had again, so their export never replaces a rival's.
   void Finish(FileWriter& upload, const std::string& path) {
     Using([&](Storage& storage) {
-      engine_.statement()->streams().empty() ? upload.Close() : CloseAsNewObject(storage, upload, path);
+      const bool needs_claim = !engine_.statement()->streams().empty() && !IsExportName(path);
+      needs_claim ? CloseAsNewObject(storage, upload, path) : upload.Close();
     });
   }
 

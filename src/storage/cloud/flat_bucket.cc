@@ -1,7 +1,6 @@
 #include "lakewake/storage/cloud/flat_bucket.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "lakewake/storage/cloud/replies.h"
 
@@ -19,8 +18,10 @@ std::optional<FileInfo> FlatBucket::Stat(const std::string& path) const {
 
 std::vector<FolderEntry> FlatBucket::List(const std::string& folder) const {
   std::vector<FolderEntry> entries;
-  for (std::string token; auto next = AddPage(folder, token, entries); token = *std::move(next)) {
+  std::string token;
+  while (const std::optional<std::string> next = AddPage(folder, token, entries)) {
     if (next->empty() || *next == token) ThrowStrangeReply(folder, "a listing that can be continued");
+    token = *next;
   }
   std::ranges::stable_sort(entries, {}, &FolderEntry::name);
   return entries;

@@ -38,7 +38,9 @@ std::string KeyPrefixOf(const std::string& folder) {
 std::string ErrorCodeOf(const HttpResponse& response) {
   pugi::xml_document reply;
   reply.load_buffer(response.body.data(), response.body.size());
-  return std::string(FirstCharacters(reply.child("Error").child_value("Code"), 80));
+  const std::string code = reply.child("Error").child_value("Code");
+  // The reply to a HEAD has no body, so Azure gives the code in a header too.
+  return std::string(FirstCharacters(code.empty() ? Setting(response.headers, {"x-ms-error-code"}) : code, 80));
 }
 
 std::string SummaryOfReply(const HttpResponse& response) {

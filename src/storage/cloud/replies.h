@@ -17,7 +17,7 @@ namespace lakewake {
 std::string KeyOf(const std::string& path);
 std::string KeyPrefixOf(const std::string& folder);
 
-// The code in the XML of an error, such as "NoSuchKey".
+// The code of an error, such as "NoSuchKey".
 std::string ErrorCodeOf(const HttpResponse& response);
 // Quotes only that code, because the rest of an error may repeat the request with its token.
 std::string SummaryOfReply(const HttpResponse& response);

@@ -9,6 +9,7 @@
 #include "lakewake/base/error.h"
 #include "lakewake/base/text.h"
 #include "lakewake/storage/net/aws.h"
+#include "lakewake/storage/net/aws_library.h"
 #include "lakewake/storage/paths.h"
 
 namespace lakewake {
@@ -62,7 +63,8 @@ std::string AwsHost(const std::string& service, const std::string& region) {
 
 std::string ConfiguredAwsEndpoint(const std::string& service, const std::string& profile) {
   if (IsAwsSwitchOn("ignore_configured_endpoint_urls", profile)) return "";
-  const std::string url = Environment({("AWS_ENDPOINT_URL_" + Uppercase(service)).c_str(), "AWS_ENDPOINT_URL"});
+  std::string url = Environment({("AWS_ENDPOINT_URL_" + Uppercase(service)).c_str(), "AWS_ENDPOINT_URL"});
+  if (url.empty()) url = AwsServiceSetting(service, "endpoint_url", profile);
   return url.empty() ? AwsProfileSetting("endpoint_url", profile) : url;
 }
 

@@ -10,7 +10,7 @@ namespace lakewake {
 // the environment's profile, ask for. Throws UsageError if `region` cannot be the name of one.
 std::string AwsHost(const std::string& service, const std::string& region);
 
-// The address that AWS_ENDPOINT_URL_SERVICE, AWS_ENDPOINT_URL or the profile's endpoint_url gives for a service. Empty
+// The address that AWS_ENDPOINT_URL_SERVICE, AWS_ENDPOINT_URL or the profile gives for a service. Empty
 // if none does, or if AWS's switch says to ignore them. Without a `profile`, the environment chooses one.
 std::string ConfiguredAwsEndpoint(const std::string& service, const std::string& profile);
 

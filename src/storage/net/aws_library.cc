@@ -192,6 +192,21 @@ std::string AwsProfileSetting(std::string_view name, const std::string& profile)
   return property == nullptr ? "" : aws_string_c_str(aws_profile_property_get_value(property));
 }
 
+std::string AwsServiceSetting(const std::string& service, const std::string& name, const std::string& profile) {
+  const std::string services = AwsProfileSetting("services", profile);
+  if (services.empty()) return "";
+  const auto profiles = ReadAwsProfiles();
+  const aws_profile* section =
+      aws_profile_collection_get_section(profiles.get(), AWS_PROFILE_SECTION_TYPE_SERVICES, AwsString(services).get());
+  if (section == nullptr)
+    throw UsageError(
+        fmt::format("The AWS profile names the services '{0}', but there is no section [services {0}].", services));
+  const aws_profile_property* group = aws_profile_get_property(section, AwsString(service).get());
+  const aws_string* value =
+      group == nullptr ? nullptr : aws_profile_property_get_sub_property(group, AwsString(name).get());
+  return value == nullptr ? "" : aws_string_c_str(value);
+}
+
 bool HasAwsProfile(const std::string& profile) { return FindAwsProfile(ReadAwsProfiles().get(), profile) != nullptr; }
 
 void RequireSoundAwsProfiles() {

@@ -20,6 +20,9 @@ inline std::string AwsText(aws_byte_cursor text) { return {reinterpret_cast<cons
 
 // The profile that the environment names, or else "default".
 std::string CurrentAwsProfile();
+// A setting of one service, in the section that a profile's `services` names. Throws UsageError if there is no such
+// section.
+std::string AwsServiceSetting(const std::string& service, const std::string& name, const std::string& profile);
 bool HasAwsProfile(const std::string& profile);
 // Throws ServiceError for a file of profiles that cannot be parsed, which otherwise counts as empty.
 void RequireSoundAwsProfiles();

@@ -229,7 +229,10 @@ def test_a_store_that_is_down_fails_within_seconds():
     assert time.monotonic() - start < 60
 
 
-def test_signatures_and_profiles_are_checked_by_the_server(tmp_path):
+@pytest.mark.parametrize(
+    "setting", ["endpoint_url = http://127.0.0.1:{port}", "endpoint_url = no address\nservices = local"]
+)
+def test_signatures_and_profiles_are_checked_by_the_server(tmp_path, setting):
     with servers.moto(INITIAL_NO_AUTH_ACTION_COUNT="4") as port:
         iam = servers.aws_client("iam", port)
         iam.create_user(UserName="ada")
@@ -244,7 +247,8 @@ def test_signatures_and_profiles_are_checked_by_the_server(tmp_path):
 
         def sql(secret, statement):
             (tmp_path / "config").write_text(
-                f"[profile ada]\nendpoint_url = http://127.0.0.1:{port}\n"
+                f"[services local]\ns3 =\n  endpoint_url = http://127.0.0.1:{port}\n"
+                f"[profile ada]\n{setting.format(port=port)}\n"
                 f"aws_access_key_id = {key['AccessKeyId']}\naws_secret_access_key = {secret}\n"
             )
             return run("sql", tmp_path / "w", "--location=s3://lake", "--format=csv", "-c", statement, env=environment)

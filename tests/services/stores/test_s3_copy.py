@@ -1,6 +1,7 @@
 """COPY reads and writes object storage."""
 
 import gzip
+import uuid
 
 import pytest
 from support.proxy import Reply
@@ -65,18 +66,18 @@ def test_a_store_that_refuses_fails_the_statement_and_no_file(con, s3):
 
 @pytest.mark.parametrize(
     ("ending", "first_wins"),
-    [(".claim", False), ("/feed.csv", True)],
+    [(".claim", False), (".csv", True)],
     ids=["before the first claims the name", "while the first holds the name"],
 )
 def test_of_two_streams_exported_to_one_name_one_keeps_its_records(con, rival, s3, s3_client, ending, first_wins):
     con.execute(
         "CREATE TABLE t (id INT); CREATE STREAM a ON TABLE t; CREATE STREAM b ON TABLE t; INSERT INTO t VALUES (1)"
     )
-    failures = {}
+    name, failures = f"feed-{uuid.uuid4()}.csv", {}
 
     def export(connection, stream):
         try:
-            connection.execute(f"COPY (SELECT '{stream}' AS name FROM {stream}) TO '{s3.root}/feed.csv'")
+            connection.execute(f"COPY (SELECT '{stream}' AS who FROM {stream}) TO '{s3.root}/{name}'")
         except lakewake.Error as error:
             failures[stream] = str(error)
 
@@ -91,7 +92,7 @@ def test_of_two_streams_exported_to_one_name_one_keeps_its_records(con, rival, s
     winner, loser = "ab" if first_wins else "ba"
     assert list(failures) == [loser]
     assert "Another process" in failures[loser]
-    assert rows(con, f"FROM read_csv('{s3.root}/feed.csv', header = true)") == [(winner,)]
+    assert rows(con, f"FROM read_csv('{s3.root}/{name}', header = true)") == [(winner,)]
     assert [len(rows(con, f"FROM {stream}")) for stream in (winner, loser)] == [0, 1]
     stored = s3_client.list_objects_v2(Bucket="lake", Prefix=s3.prefix)["Contents"]
-    assert [item["Key"] for item in stored] == [f"{s3.prefix}/feed.csv"]
+    assert [item["Key"] for item in stored] == [f"{s3.prefix}/{name}"]

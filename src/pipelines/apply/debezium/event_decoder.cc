@@ -39,6 +39,14 @@ Field WithTypeOfDelta(const Field& column) {
   return is_lacking ? MakeLeaf(column.name, arrow::utf8()) : column;
 }
 
+// What PostgreSQL's connector sends for a value that it was not told, in any of its encodings.
+bool MayBePlaceholder(const Json& value) {
+  if (value.is_number()) return value == 0;
+  if (!value.is_string()) return value != true;
+  const auto& text = value.get_ref<const std::string&>();
+  return text.find_first_not_of("0.:-Z") == std::string::npos || text == "AA==" || text.starts_with("1970-01-01");
+}
+
 }  // namespace
 
 EventDecoder::EventDecoder(const ApplyRequest& request, const FormatOptions& options, const Placeholder& placeholder,
@@ -145,10 +153,7 @@ bool EventDecoder::IsBlankDelete(const Json& before) {
   bool has_blank_key = false;
   bool has_true_value = false;
   for (const auto& [name, value] : before.items()) {
-    const std::string text = value.is_string() ? value.get<std::string>() : "";
-    // The last two are the placeholders for a decimal and for a time with a zone.
-    const bool is_blank = value.is_string() ? text.empty() || text == "AA==" || text.starts_with("1970-01-01")
-                                            : !value.is_number_integer() || value == 0;
+    const bool is_blank = MayBePlaceholder(value);
     has_blank_key |= is_blank && MemberNamed(NameNow(name, before)).is_key;
     has_true_value |= !is_blank;
   }

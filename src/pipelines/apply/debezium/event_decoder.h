@@ -19,6 +19,7 @@ struct FormatOptions {
   std::map<std::string, Encoding> encodings;  // By the column's name in lower case.
   bool takes_several_tables = false;
   bool trusts_positions = false;
+  bool trusts_keys = false;
 };
 
 // What is known about the target. It is empty if that does not exist yet.

@@ -165,6 +165,8 @@ void Landing::ReadOptions(const sql::Binder& binder) {
       options_.takes_several_tables = ParseChoice(Lowercase(binder.Text(given_value)), name, {"false", "true"}) == 1;
     } else if (name == "trust.positions") {
       options_.trusts_positions = ParseChoice(Lowercase(binder.Text(given_value)), name, {"false", "true"}) == 1;
+    } else if (name == "trust.keys") {
+      options_.trusts_keys = ParseChoice(Lowercase(binder.Text(given_value)), name, {"false", "true"}) == 1;
     } else {
       options_.encodings[name] = ParseEncoding(binder.Text(given_value));
     }
@@ -262,7 +264,7 @@ const ApplyRequest* Landing::Decode(const Frames& frames, const std::optional<Kn
       .is_ordered_by_position = has_positions,
       .capture = capture,
       .clock = options_.trusts_positions ? std::nullopt : check.clock(),
-      .has_blank_delete = decoder.has_blank_delete()};
+      .has_blank_delete = decoder.has_blank_delete() && !options_.trusts_keys};
   return &decoded_;
 }
 

@@ -8,7 +8,6 @@
 #include <string>
 #include <system_error>
 
-#include "lakewake/base/random.h"
 #include "lakewake/base/text.h"
 #include "lakewake/sql/relations/listing_columns.h"
 #include "lakewake/sql/statements/parsers.h"
@@ -18,17 +17,6 @@
 
 namespace lakewake::sql {
 namespace {
-
-// Names sort by time, so that COPY INTO loads the files in the order in which they were written.
-std::string NewExportName(SourceFormat format, const std::string& compression) {
-  const int64_t micros = Now().time_since_epoch().count();
-  std::string time = FormatDateTime(micros / kMicrosPerSecond, 1, 'T');
-  std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
-  std::string name = fmt::format("data_{}_{:06}_{}.{}", time, micros % kMicrosPerSecond, RandomUuid(), NameOf(format));
-  if (format != SourceFormat::kParquet && compression == "gzip") name += ".gz";
-  if (format != SourceFormat::kParquet && compression == "zstd") name += ".zst";
-  return name;
-}
 
 // In the words of DuckDB's COPY ... TO, which refuses those that it does not know.
 std::string WriterOptions(OptionTexts options, SourceFormat format) {

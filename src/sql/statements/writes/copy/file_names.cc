@@ -4,8 +4,11 @@
 
 #include <array>
 #include <ranges>
+#include <vector>
 
+#include "lakewake/base/random.h"
 #include "lakewake/base/text.h"
+#include "lakewake/base/time.h"
 #include "lakewake/sql/syntax/sql_error.h"
 #include "lakewake/storage/paths.h"
 
@@ -58,6 +61,22 @@ std::string_view CompressionByEnding(std::string_view path) {
   if (extension == "zst" || extension == "zstd") return "zstd";
   if (extension == "bz2") return "bz2";
   return extension == "lz4" ? "lz4" : "none";
+}
+
+std::string NewExportName(SourceFormat format, const std::string& compression) {
+  const int64_t micros = Now().time_since_epoch().count();
+  std::string time = FormatDateTime(micros / kMicrosPerSecond, 1, 'T');
+  std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
+  std::string name = fmt::format("data_{}_{:06}_{}.{}", time, micros % kMicrosPerSecond, RandomUuid(), NameOf(format));
+  if (format != SourceFormat::kParquet && compression == "gzip") name += ".gz";
+  if (format != SourceFormat::kParquet && compression == "zstd") name += ".zst";
+  return name;
+}
+
+bool IsExportName(std::string_view path) {
+  const std::string_view name = FileName(path);
+  const std::vector<std::string> parts = Split(name.substr(0, name.find('.')), '_');
+  return parts.size() == 4 && parts[0] == "data" && parts[1].size() == 15 && parts[2].size() == 6 && IsUuid(parts[3]);
 }
 
 }  // namespace lakewake::sql

@@ -22,4 +22,8 @@ SourceFormat LikelyFormat(std::string_view path);
 // "gzip", "zstd", "bz2", "lz4" or "none"
 std::string_view CompressionByEnding(std::string_view path);
 
+// A name that no other export has. Such names sort by time, so COPY INTO loads the files in the order of their writing.
+std::string NewExportName(SourceFormat format, const std::string& compression);
+bool IsExportName(std::string_view path);
+
 }  // namespace lakewake::sql
