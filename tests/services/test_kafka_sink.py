@@ -227,6 +227,15 @@ def test_a_key_stays_while_a_row_has_it(con, sync, topic, format):
     assert items == {1: ["a", "b", None, "a"], 2: ["c", None], 3: ["d", None, "e"]}
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_all_rows_of_a_repeated_key_may_be_deleted_at_once(con, sync, topic, format):
+    con.execute(f"CREATE TABLE t (id INT, item TEXT) USING {format}; INSERT INTO t VALUES (1, 'a')")
+    sync(format="upsert")
+    con.execute("INSERT INTO t VALUES (1, 'b'); DELETE FROM t WHERE id = 1")
+    sync(format="upsert")
+    assert [value and value["item"] for _, value in topic.decoded()] == ["a", "b", None, None]
+
+
 @pytest.mark.parametrize(
     ("values", "problem"),
     [("(3, 'a'), (NULL, 'b')", "'id' is NULL"), ("(3, 'a'), (3, 'b')", '{"id":3} is not unique')],

@@ -153,6 +153,9 @@ void Batch::ReplaceDeletes() {
   ComposeRows(query, source.first(source.size() - 1));
   query << ") r JOIN lakewake$ended e ON " + Same(layout_.keys, "r", "e");
   frames_.Keep("lakewake$kept", *frames_.executor().Run(query.Finish()));
+  RefuseAny(fmt::format("FROM lakewake$kept QUALIFY count(*) OVER (PARTITION BY {}) > 1", Each(layout_.keys)),
+            "Two different rows have one key in the stream's table or view, after a third was deleted. Delete the "
+            "extra rows there. One is");
   KeepAsBatch(*frames_.Run(fmt::format(
       "SELECT b.* FROM lakewake$batch b ANTI JOIN lakewake$kept k ON {} AND b.seq = k.seq UNION ALL FROM lakewake$kept",
       Same(layout_.keys, "b", "k"))));

@@ -144,7 +144,9 @@ void RecordEncoder::SendRecord(char op, std::string_view before, std::optional<i
   if (format.has_schemas) value_.Add('}');
 
   const auto shown_key = [bare_key] { return Printable(FirstCharacters(bare_key, 200)); };
-  if (!seen_.Add(fingerprint))
+  // Deleting all the rows of a repeated key leaves no doubt. No key's JSON starts with a dash.
+  const bool is_further_delete = !after && !seen_.Add(seen_.Prepare(fmt::format("-{}", bare_key)));
+  if (!is_further_delete && !seen_.Add(fingerprint))
     throw UnusableKeyError(fmt::format("The key {} is not unique in the source.", shown_key()));
   const bool has_value = after || format.has_envelope;
   if (const size_t size = key.size() + (has_value ? value_.view().size() : 0); size > producer_.largest_record()) {
