@@ -40,11 +40,17 @@ HWY_INLINE MatchBucket& BucketAfter(Buckets buckets, size_t home, size_t step) {
   return buckets[(home + step) & (buckets.size() - 1)];
 }
 
+// A stored tag also says how far its row lies from its home. Otherwise a probe could take a row of another home that
+// happens to have its tag, and would then lower `passed` in buckets which that row never passed.
+HWY_INLINE uint32_t TagAt(uint32_t tag, size_t step) {
+  return tag | static_cast<uint32_t>(step) << MatchProbe::kTagBits;
+}
+
 HWY_INLINE bool Put(Buckets buckets, size_t home, uint32_t tag, MatchRef ref, size_t most_steps) {
   for (size_t step = 0; step < most_steps; ++step) {
     MatchBucket& bucket = BucketAfter(buckets, home, step);
     if (const uint32_t free = WordsWith(bucket, 0) & kAllPlaces; free != 0) {
-      bucket.tags[std::countr_zero(free)] = tag;
+      bucket.tags[std::countr_zero(free)] = TagAt(tag, step);
       bucket.refs[std::countr_zero(free)] = ref;
       while (step > 0) ++BucketAfter(buckets, home, --step).passed;
       return true;
@@ -57,7 +63,7 @@ HWY_INLINE bool Put(Buckets buckets, size_t home, uint32_t tag, MatchRef ref, si
 HWY_INLINE MatchRef Take(Buckets buckets, size_t home, uint32_t tag, MatchRef wanted) {
   for (size_t step = 0; step < buckets.size(); ++step) {
     MatchBucket& bucket = BucketAfter(buckets, home, step);
-    for (uint32_t places = WordsWith(bucket, tag) & kAllPlaces; places != 0; places &= places - 1) {
+    for (uint32_t places = WordsWith(bucket, TagAt(tag, step)) & kAllPlaces; places != 0; places &= places - 1) {
       const int place = std::countr_zero(places);
       if (wanted != 0 && bucket.refs[place] != wanted) continue;
       bucket.tags[place] = 0;
@@ -127,7 +133,7 @@ void MoveRows(Buckets from, size_t count, const Fingerprint* const* prints, Buck
   Row* next = rows.data();
   for (const MatchBucket& bucket : from) {
     for (size_t place = 0; place < MatchBucket::kPlaces; ++place) {
-      *next = {bucket.tags[place], bucket.refs[place]};
+      *next = {bucket.tags[place] & MatchProbe::kTagMask, bucket.refs[place]};
       next += bucket.tags[place] != 0 ? 1 : 0;
     }
   }

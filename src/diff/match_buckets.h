@@ -19,6 +19,7 @@ constexpr uint32_t kRefRowMask = (1U << kRefRowBits) - 1;
 class MatchProbe {
  public:
   static constexpr int kTagBits = 28;
+  static constexpr uint32_t kTagMask = (1U << kTagBits) - 1;
   static constexpr int kMostBucketBits = 64 - kRefRowBits - kTagBits;
 
   MatchProbe(const Fingerprint& print, uint32_t row, int side)
@@ -26,7 +27,7 @@ class MatchProbe {
 
   size_t bucket(int bucket_bits) const { return bits_ >> (64 - bucket_bits); }
   uint32_t row() const { return bits_ >> kTagBits & kRefRowMask; }
-  uint32_t tag() const { return bits_ & ((1U << kTagBits) - 1); }  // Never zero.
+  uint32_t tag() const { return bits_ & kTagMask; }  // Never zero.
 
  private:
   uint64_t bits_;

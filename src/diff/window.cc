@@ -87,11 +87,11 @@ class Window {
   SurvivingRows Run() {
     RunJobs(workspace_.threads, [this] { return NextJob(); });
     table_.reset();
-    ParallelFor(workspace_.threads, entries_.size(), [this](size_t i) {
-      WindowBlock& entry = *entries_[i];
-      entry.is_deferred = has_deferred_[1 - entry.lane->side] && !entry.HasMatched(7, 8);
-      Release(std::move(slots_[entry.slot]));
-    });
+    for (WindowBlock* entry : entries_)
+      entry->is_deferred = has_deferred_[1 - entry->lane->side] && !entry->HasMatched(7, 8);
+    // Going by the slots, no block's rows are lost even if the table has lost track of one of them.
+    std::erase(slots_, nullptr);
+    ParallelFor(workspace_.threads, slots_.size(), [this](size_t i) { Release(std::move(slots_[i])); });
     return backlog_.Survivors();
   }
 

@@ -117,5 +117,14 @@ TEST(MatchTable, DoesNotCancelRowsThatShareOnlyTheirShardBucketAndTag) {
   EXPECT_EQ(MatchAll(blocks, AlwaysStays), 4'000U);
 }
 
+TEST(MatchTable, KeepsTrackOfRowsWhoseTagsAreLikeThoseOfOtherBuckets) {
+  constexpr uint64_t kShortTags = ~uint64_t{0xFFFF << 12};
+  auto blocks = BlocksOf(ShuffledSides(200'000, 200'000));
+  for (MatchedBlock& block : blocks) {
+    for (Fingerprint& print : block.prints) print.high &= kShortTags;
+  }
+  EXPECT_LT(MatchAll(blocks, AlwaysStays), 400'000U);
+}
+
 }  // namespace
 }  // namespace lakewake
