@@ -279,3 +279,10 @@ def test_half_a_key_for_sigv4_is_refused(con, mock):
     with pytest.raises(lakewake.Error, match=r"'rest\.access-key-id' comes without"):
         attach(con, mock, ", 'auth.type' 'sigv4', 'rest.access-key-id' 'GIVEN'")
     assert mock.requests == []
+
+
+def test_an_address_that_has_no_catalog_is_explained(con):
+    with Proxy(None) as server:
+        server.hook = lambda request: Reply(404)
+        with pytest.raises(lakewake.ServiceError, match=r"HTTP status 404.*the part before /v1"):
+            con.execute(f"ATTACH '{server.url}' AS lake")

@@ -44,7 +44,15 @@ RestClient::RestClient(std::string name, Settings settings) : name_(std::move(na
   if (SignsForAws(settings_)) aws_credentials_ = AwsCredentialsFor(settings_, "rest");
   const std::string warehouse = Setting(settings_, {"warehouse"});
   const std::string query = warehouse.empty() ? "" : "?warehouse=" + PercentEncode(warehouse);
-  Read(SendAuthorized({.url = Base() + "config" + query}), [this](const Json& config) {
+  const HttpResponse response = SendAuthorized({.url = Base() + "config" + query});
+  if (response.status == 404) {
+    throw ServiceError(
+        fmt::format("The catalog '{}' at {} has no configuration to give ({}). Check the warehouse, and that the "
+                    "address is the part "
+                    "before /v1.",
+                    name_, Setting(settings_, {"uri"}), Explain(response)));
+  }
+  Read(response, [this](const Json& config) {
     Settings merged = TextMembers(MemberOrEmpty(config, "overrides"));
     merged.merge(settings_);
     merged.merge(TextMembers(MemberOrEmpty(config, "defaults")));

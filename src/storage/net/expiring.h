@@ -8,13 +8,14 @@
 
 #include "lakewake/base/error.h"
 #include "lakewake/base/parallel.h"
+#include "lakewake/base/time.h"
 
 namespace lakewake {
 
 template <typename T>
 struct Expiring {
   T value;
-  std::optional<std::chrono::system_clock::time_point> expiry;
+  std::optional<Timestamp> expiry;
 };
 
 // Credentials that are fetched on first use, and again halfway to their expiry. While the old ones last, a failure to
@@ -25,16 +26,15 @@ class Renewed {
   explicit Renewed(std::function<Expiring<T>()> fetch) : fetch_(std::move(fetch)) {}
 
   T Get() {
-    using std::chrono::system_clock;
     const auto lock = WaitForLock(mutex_);
-    if (system_clock::now() < renewal_) return held_.value;
+    if (Now() < renewal_) return held_.value;
     try {
       held_ = fetch_();
     } catch (const Error&) {
-      if (system_clock::now() >= held_.expiry.value_or(system_clock::time_point())) throw;
+      if (Now() >= held_.expiry.value_or(Timestamp())) throw;
     }
     // Credentials without an expiry may still be replaced where they are kept.
-    const auto now = system_clock::now();
+    const auto now = Now();
     renewal_ = now + (held_.expiry.value_or(now + std::chrono::minutes(10)) - now) / 2;
     return held_.value;
   }
@@ -43,7 +43,7 @@ class Renewed {
   std::function<Expiring<T>()> fetch_;
   std::timed_mutex mutex_;
   Expiring<T> held_;
-  std::chrono::system_clock::time_point renewal_;
+  Timestamp renewal_;
 };
 
 }  // namespace lakewake

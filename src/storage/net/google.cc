@@ -99,7 +99,7 @@ Expiring<std::string> FetchGoogleToken(const std::function<HttpRequest()>& make,
             ? response.failure
             : fmt::format("HTTP status {} {}", response.status, FirstCharacters(ReplyText(reply, "error"), 40))));
   const int64_t life = std::clamp<int64_t>(ParseInteger(ReplyText(reply, "expires_in")).value_or(600), 0, 86'400);
-  return {std::move(token), std::chrono::system_clock::now() + std::chrono::seconds(life)};
+  return {std::move(token), Now() + std::chrono::seconds(life)};
 }
 
 GoogleAuthorizer AuthorizerWithTokens(std::function<HttpRequest()> make, std::string source, std::string billed) {
