@@ -32,7 +32,7 @@ class SoughtKeys {
 
   Fingerprints FingerprintsOf(const arrow::ArrayVector& keys) const;
 
-  Seed seed_;
+  Seed seed_{};
   FingerprintMap numbers_;
   std::vector<uint8_t> is_gone_;  // For each of `numbers_`.
   std::vector<Values> values_;    // For each column of the key.
