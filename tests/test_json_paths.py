@@ -198,7 +198,7 @@ def test_a_path_meets_a_number_exactly(con):
     con.execute("CREATE TABLE ids AS SELECT id::BIGINT AS id FROM k")
     for condition in EQUAL_TO_NUMBER:
         for operand, numbers in (("7", [7]), ("id", [7, 0, 2**53])):
-            found = rows(con, f"SELECT DISTINCT x FROM v, ids WHERE {condition.format(operand)}")
+            found = rows(con, f"SELECT DISTINCT x::string FROM v, ids WHERE {condition.format(operand)}")
             assert sorted(found) == sorted((text,) for text in NUMBERS if Decimal(text) in numbers), condition
 
 
@@ -235,6 +235,70 @@ def test_paths_sort_strings_and_refuse_numbers(con, sql):
     assert result("['b', 'a', '09']") == result("['b', 'a', '09']", "value::string")
     with pytest.raises(lakewake.Error, match="sorts differently"):
         result("[9, 10]")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT value, count(*) FROM f GROUP BY value",
+        "SELECT value, count(*) FROM f GROUP BY ROLLUP (value)",
+        "SELECT DISTINCT value FROM f",
+        "SELECT DISTINCT ON (value) value FROM f",
+        "SELECT count(DISTINCT value) FROM f",
+        "SELECT count(DISTINCT value) OVER () FROM f",
+        "SELECT count(*) OVER (PARTITION BY value) FROM f",
+        "SELECT mode(value) FROM f",
+        "SELECT value FROM f UNION (SELECT value FROM f LIMIT 0)",
+        "SELECT value FROM f EXCEPT SELECT value FROM f WHERE index = 0",
+        "SELECT value FROM f INTERSECT ALL (WITH g AS MATERIALIZED (FROM f) SELECT value FROM g WHERE index = 0)",
+    ],
+)
+def test_paths_are_grouped_unless_a_number_has_two_spellings(con, sql):
+    def result(values, column="value"):
+        return bag(con, f"WITH f AS (SELECT index, {column} AS value FROM TABLE(FLATTEN('{values}'))) {sql}")
+
+    assert result('["a", 1, 1.5, 1]') == result('["a", 1, 1.5, 1]', "value::string")
+    with pytest.raises(lakewake.Error, match=r"gives 1\.0, which equals other values"):
+        result("[1, 1.0]")
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("SELECT list_sort(list(x)) FROM f", [9, 10]),
+        ("SELECT list_max(list(x)) FROM f", 10),
+        ("SELECT max([x]) FROM f", [10]),
+        ("SELECT {k: x} AS s FROM f ORDER BY s LIMIT 1", {"k": 9}),
+        ("SELECT count(*) FROM f a, f b WHERE [a.x] < [b.x] AND a.index = 1", 1),
+        ("SELECT count(DISTINCT (x, index)) FROM f", 2),
+    ],
+)
+def test_paths_inside_a_list_or_a_struct_need_a_cast_to_be_compared(con, sql, expected):
+    flattened = "WITH f AS (SELECT index, {} AS x FROM TABLE(FLATTEN([10, 9]))) "
+    assert value(con, flattened.format("value::int") + sql) == expected
+    with pytest.raises(lakewake.Error, match="Cast the paths"):
+        con.execute(flattened.format("value") + sql)
+
+
+@pytest.mark.parametrize("mode", ["INCREMENTAL", "FULL"])
+def test_pipelines_carry_any_value_of_a_path(con, mode):
+    con.execute(f"""
+        CREATE TABLE d (id INT PRIMARY KEY, p TEXT); INSERT INTO d VALUES (1, '{{"n": 1.50, "s": "a"}}');
+        CREATE VIEW v AS SELECT id, p:n AS n, [p:n] AS l FROM d;
+        CREATE STREAM s ON VIEW v; CREATE TABLE merged AS FROM v;
+        CREATE DYNAMIC TABLE kept TARGET_LAG = '1 minute' REFRESH_MODE = {mode} AS FROM v;
+        CREATE DYNAMIC TABLE groups TARGET_LAG = '1 minute' REFRESH_MODE = {mode} AS
+          SELECT DISTINCT p:s AS s, count(*) AS c FROM d GROUP BY p:s;
+        UPDATE d SET p = '{{"n": 2.50, "s": "b"}}'; INSERT INTO d VALUES (2, '{{"n": 1e2, "s": "b"}}');
+        ALTER DYNAMIC TABLE kept REFRESH; ALTER DYNAMIC TABLE groups REFRESH;
+        APPLY CHANGES INTO applied FROM s KEYS (id); APPLY CHANGES INTO snapped FROM SNAPSHOT (FROM v) KEYS (id);
+        MERGE INTO merged USING v ON merged.id = v.id
+          WHEN MATCHED THEN UPDATE SET n = v.n, l = v.l WHEN NOT MATCHED THEN INSERT VALUES (v.id, v.n, v.l)""")
+    for table in ("kept", "applied", "snapped", "merged"):
+        assert rows(con, f"SELECT n, l FROM {table} ORDER BY id") == [("2.50", ["2.50"]), ("1e2", ["1e2"])], table
+    assert rows(con, "FROM groups") == [("b", 2)]
+    with pytest.raises(lakewake.Error, match="Cast the path"):
+        con.execute("""INSERT INTO d VALUES (3, '{"s": 1.0}'); ALTER DYNAMIC TABLE groups REFRESH""")
 
 
 def test_a_paths_value_is_plain_text_elsewhere(con):

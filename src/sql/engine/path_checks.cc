@@ -13,10 +13,13 @@
 #include <duckdb/planner/expression/bound_window_expression.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/logical_operator_visitor.hpp>
+#include <duckdb/planner/operator/logical_aggregate.hpp>
 #include <duckdb/planner/operator/logical_comparison_join.hpp>
 #include <duckdb/planner/operator/logical_create_table.hpp>
 #include <duckdb/planner/operator/logical_distinct.hpp>
 #include <duckdb/planner/operator/logical_order.hpp>
+#include <duckdb/planner/operator/logical_recursive_cte.hpp>
+#include <duckdb/planner/operator/logical_set_operation.hpp>
 #include <duckdb/planner/planner_extension.hpp>
 #include <fmt/format.h>
 
@@ -72,13 +75,40 @@ class PathChecker {
     for (const auto& child : node.children) Visit(*child);
     duckdb::LogicalOperatorVisitor::EnumerateExpressions(node, [this](Operand* operand) { Visit(**operand); });
     if (node.type == LOGICAL_ORDER_BY) CheckOrder(node.Cast<duckdb::LogicalOrder>().orders);
-    if (node.type == LOGICAL_DISTINCT) {
-      if (const auto& order = node.Cast<duckdb::LogicalDistinct>().order_by) CheckOrder(order->orders);
-    }
+    if (node.type == LOGICAL_AGGREGATE_AND_GROUP_BY) CheckGrouping(node.Cast<duckdb::LogicalAggregate>().groups);
+    if (node.type == LOGICAL_DISTINCT) VisitDistinct(node.Cast<duckdb::LogicalDistinct>());
+    if (ComparesWholeRows(node)) CheckWholeRows(node);
     if (node.type != LOGICAL_COMPARISON_JOIN && node.type != LOGICAL_ASOF_JOIN) return;
     for (duckdb::JoinCondition& condition : node.Cast<duckdb::LogicalComparisonJoin>().conditions) {
       if (condition.IsComparison())
         CheckComparison(condition.GetComparisonType(), {&condition.LeftReference(), &condition.RightReference()});
+    }
+  }
+
+  void VisitDistinct(duckdb::LogicalDistinct& distinct) {
+    if (distinct.order_by) CheckOrder(distinct.order_by->orders);
+    if (distinct.distinct_type == duckdb::DistinctType::DISTINCT_ON) CheckGrouping(distinct.distinct_targets);
+  }
+
+  static bool ComparesWholeRows(const duckdb::LogicalOperator& node) {
+    using enum duckdb::LogicalOperatorType;
+    switch (node.type) {
+      case LOGICAL_DISTINCT:
+        return node.Cast<duckdb::LogicalDistinct>().distinct_type == duckdb::DistinctType::DISTINCT;
+      case LOGICAL_UNION: return !node.Cast<duckdb::LogicalSetOperation>().setop_all;
+      case LOGICAL_RECURSIVE_CTE: return !node.Cast<duckdb::LogicalRecursiveCTE>().union_all;
+      default: return node.type == LOGICAL_EXCEPT || node.type == LOGICAL_INTERSECT;
+    }
+  }
+
+  // Such an operator has no expressions of its own, so the checks go into the select lists that feed it.
+  void CheckWholeRows(duckdb::LogicalOperator& node) {
+    if (node.type == duckdb::LogicalOperatorType::LOGICAL_PROJECTION) {
+      CheckGrouping(node.expressions);
+    } else if (node.type == duckdb::LogicalOperatorType::LOGICAL_MATERIALIZED_CTE) {
+      CheckWholeRows(*node.children.back());
+    } else {
+      for (const auto& child : node.children) CheckWholeRows(*child);
     }
   }
 
@@ -91,11 +121,14 @@ class PathChecker {
     } else if (kind == BOUND_AGGREGATE) {
       auto& call = expression.Cast<duckdb::BoundAggregateExpression>();
       CheckArguments(call.Function().GetName().GetIdentifierName(), call.GetChildrenMutable());
+      if (call.IsDistinct()) CheckGrouping(call.GetChildrenMutable());
       if (call.GetOrderBys()) CheckOrder(call.GetOrderBysMutable()->orders);
     } else if (kind == BOUND_WINDOW) {
       auto& call = expression.Cast<duckdb::BoundWindowExpression>();
       if (call.AggregateFunction())
         CheckArguments(call.AggregateFunction()->GetName().GetIdentifierName(), call.GetChildrenMutable());
+      if (call.Distinct()) CheckGrouping(call.GetChildrenMutable());
+      CheckGrouping(call.PartitionsMutable());
       CheckOrder(call.OrderByMutable());
       CheckOrder(call.ArgOrdersMutable());
     } else if (kind == BOUND_SUBQUERY) {
@@ -151,10 +184,37 @@ class PathChecker {
     for (duckdb::BoundOrderByNode& key : keys) Check(kOrderCheck, key.expression);
   }
 
+  void CheckGrouping(duckdb::vector<Operand>& keys) {
+    for (Operand& key : keys) Check(kEqualityCheck, key);
+  }
+
+  // The functions list_min, list_mode and their like call an aggregate by its name.
+  static std::string AggregateNamedBy(const duckdb::Expression& name) {
+    return IsConstant(name) ? Lowercase(name.Cast<duckdb::BoundConstantExpression>().GetValue().ToString()) : "";
+  }
+
   void CheckArguments(std::string_view function, duckdb::vector<Operand>& arguments) {
-    static const std::set<std::string_view> by_first = {"min", "max", "median", "quantile", "quantile_disc"};
+    static const std::set<std::string_view> by_name = {"list_aggr", "list_aggregate", "array_aggr", "array_aggregate",
+                                                       "aggregate"};
+    static const std::set<std::string_view> by_first = {"min",
+                                                        "max",
+                                                        "median",
+                                                        "quantile",
+                                                        "quantile_disc",
+                                                        "list_sort",
+                                                        "array_sort",
+                                                        "list_reverse_sort",
+                                                        "array_reverse_sort",
+                                                        "list_grade_up",
+                                                        "array_grade_up",
+                                                        "grade_up"};
+    static const std::set<std::string_view> grouping = {
+        "mode",          "histogram",      "entropy",     "approx_count_distinct", "approx_top_k",
+        "list_distinct", "array_distinct", "list_unique", "array_unique"};
     static const std::set<std::string_view> by_second = {"arg_min", "arg_max", "argmin",       "argmax",
                                                          "min_by",  "max_by",  "arg_min_null", "arg_max_null"};
+    if (by_name.contains(function) && arguments.size() > 1) CheckArguments(AggregateNamedBy(*arguments[1]), arguments);
+    if (grouping.contains(function) && !arguments.empty()) Check(kEqualityCheck, arguments[0]);
     if (by_first.contains(function) && !arguments.empty()) Check(kOrderCheck, arguments[0]);
     if (by_second.contains(function) && arguments.size() > 1) Check(kOrderCheck, arguments[1]);
     if (function == "least" || function == "greatest")
@@ -162,7 +222,7 @@ class PathChecker {
   }
 
   void CheckComparison(duckdb::ExpressionType comparison, duckdb::vector<Operand>& operands) {
-    if (operands.empty() || !IsPathValue(operands[0]->GetReturnType())) return;
+    if (operands.empty() || !HoldsPathValue(operands[0]->GetReturnType())) return;
     std::vector<Operand*> all;
     for (Operand& operand : operands) all.push_back(&operand);
     CheckComparison(comparison, std::move(all));
@@ -179,7 +239,12 @@ class PathChecker {
   }
 
   void Check(const PathCheck& check, Operand& operand) {
-    if (!IsPathValue(operand->GetReturnType())) return;
+    if (!HoldsPathValue(operand->GetReturnType())) return;
+    if (!IsPathValue(operand->GetReturnType()))
+      throw duckdb::BinderException(
+          *operand,
+          "A list or a struct cannot be sorted, grouped or compared while it holds the values of paths. "
+          "Cast the paths to a type such as INT, DOUBLE or STRING.");
     Operand checked = BindSystemCall(client_, check.function, {}, std::move(operand));
     operand = duckdb::BoundCastExpression::AddCastToType(client_, std::move(checked), PathValueType());
   }

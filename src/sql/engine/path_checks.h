@@ -8,8 +8,8 @@
 
 namespace lakewake::sql {
 
-// Puts a check around each path's value that `plan` sorts or compares. Throws an error of DuckDB's binder for a
-// subscript that was meant as a path.
+// Puts a check around each path's value that `plan` sorts, groups or compares. Throws an error of DuckDB's binder for a
+// subscript that was meant as a path, and where such a value lies inside a list or a struct.
 void AddPathChecks(duckdb::ClientContext& client, duckdb::LogicalOperator& plan);
 
 // Makes every statement get those checks, and makes DuckDB's own tables keep a path's value as plain text.

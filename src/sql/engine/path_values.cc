@@ -54,8 +54,10 @@ bool IsPathValue(const duckdb::LogicalType& type) {
   return type.id() == duckdb::LogicalTypeId::VARCHAR && type.HasAlias() && type.GetAlias() == kPathValueAlias;
 }
 
+bool HoldsPathValue(const duckdb::LogicalType& type) { return duckdb::TypeVisitor::Contains(type, IsPathValue); }
+
 duckdb::LogicalType WithoutPathValues(const duckdb::LogicalType& type) {
-  if (!duckdb::TypeVisitor::Contains(type, IsPathValue)) return type;
+  if (!HoldsPathValue(type)) return type;
   return duckdb::TypeVisitor::VisitReplace(type, [](const duckdb::LogicalType& part) {
     return IsPathValue(part) ? duckdb::LogicalType(duckdb::LogicalTypeId::VARCHAR) : part;
   });

@@ -15,6 +15,8 @@ constexpr int kDecimalsBesidePath = 12;
 // It has the bytes and the name of VARCHAR, so it is plain text again in any SQL that is written from a plan.
 duckdb::LogicalType PathValueType();
 bool IsPathValue(const duckdb::LogicalType& type);
+// Whether the type is that of a path's value, or has it among its parts.
+bool HoldsPathValue(const duckdb::LogicalType& type);
 // `type` with plain text in the place of each path's value.
 duckdb::LogicalType WithoutPathValues(const duckdb::LogicalType& type);
 
