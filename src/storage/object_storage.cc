@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -35,12 +36,18 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::hours kBucketLife(1);
 constexpr size_t kMostCachedBuckets = 32;
 
+// Only S3 reads AWS's profiles, so that a fault in them stops no other store.
+Settings WithAwsEnvironment(Settings settings) {
+  if (settings["s3.endpoint"].empty())
+    settings["s3.endpoint"] = ConfiguredAwsEndpoint("s3", AwsProfileFor(settings, "s3"));
+  settings["s3.region"] = AwsRegion(settings);
+  return settings;
+}
+
 Settings WithEnvironment(Settings settings) {
   const auto fill = [&settings](const char* name, const std::string& value) {
     if (settings[name].empty()) settings[name] = value;
   };
-  fill("s3.endpoint", ConfiguredAwsEndpoint("s3", Setting(settings, {"s3.profile-name", "client.profile-name"})));
-  fill("s3.region", AwsRegion(settings));
   fill("gcs.service.host", Environment({"CLOUD_STORAGE_EMULATOR_ENDPOINT", "STORAGE_EMULATOR_HOST"}));
   if (Setting(settings, {"adls.connection-string"}).find("AccountName") == std::string::npos)
     fill("adls.account-name", Environment({"AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT"}));
@@ -80,7 +87,8 @@ class BucketCache {
     const UriParts uri = SplitUri(path);
     const Key key(fmt::format("{}://{}", uri.scheme, uri.host), settings);
     const std::lock_guard lock(mutex_);
-    if (buckets_.size() > kMostCachedBuckets) buckets_.clear();
+    if (buckets_.size() >= kMostCachedBuckets && !buckets_.contains(key))
+      buckets_.erase(std::ranges::min_element(buckets_, {}, [](const auto& entry) { return entry.second.second; }));
     auto& [bucket, opened] = buckets_[key];
     if (!bucket || Clock::now() > opened + kBucketLife) {
       bucket = OpenBucket(path, settings, signer);
@@ -103,12 +111,13 @@ class StoreAccess {
   BucketPtr BucketOf(const std::string& path) const {
     CheckInterrupt();
     const std::string_view store = StoreOfPath(path);
-    if (store == "s3" && signer_ && UsesRemoteSigning(given_)) return signed_buckets_.Get(path, settings(), signer_);
+    if (store == "s3" && signer_ && UsesRemoteSigning(given_))
+      return signed_buckets_.Get(path, SettingsFor(store), signer_);
     RequireHonouredIdentity(store, given_, path);
     // All threads share these, and a forked child opens its own. They are never destroyed, since Arrow's libraries are
     // shut down before that could happen.
     static PerProcess<BucketCache> shared;
-    return shared.Get().Get(path, settings(), nullptr);
+    return shared.Get().Get(path, SettingsFor(store), nullptr);
   }
 
   // A store decrypts for any reader that may ask, so only a writer has to refuse.
@@ -117,13 +126,15 @@ class StoreAccess {
     return BucketOf(path);
   }
 
-  const Settings& settings() const {
+  const Settings& SettingsFor(std::string_view store) const {
+    if (store == "s3") return s3_settings_.Get([this] { return WithAwsEnvironment(given_); });
     return settings_.Get([this] { return WithEnvironment(given_); });
   }
 
  private:
   Settings given_;
   RemoteSigner signer_;
+  Lazy<Settings> s3_settings_;
   Lazy<Settings> settings_;
   mutable BucketCache signed_buckets_;  // A signer belongs to one table, so its buckets are not shared.
 };
@@ -191,11 +202,11 @@ bool ReachOneBucket(const Storage& a, const Storage& b, const std::string& path)
   const auto* first = dynamic_cast<const BucketStorage*>(&a);
   const auto* second = dynamic_cast<const BucketStorage*>(&b);
   if (first == nullptr || second == nullptr || !first->only_access() || !second->only_access()) return false;
-  const Settings& one = first->only_access()->settings();
-  const Settings& other = second->only_access()->settings();
+  const std::string_view store = StoreOfPath(path);
+  const Settings& one = first->only_access()->SettingsFor(store);
+  const Settings& other = second->only_access()->SettingsFor(store);
   const auto agree = [&](const char* name) { return one.at(name) == other.at(name); };
   const auto both_lack = [&](const char* name) { return agree(name) && one.at(name).empty(); };
-  const std::string_view store = StoreOfPath(path);
   if (store == "s3" && both_lack("s3.endpoint") && agree("s3.region")) return true;
   return (store == "gcs" && both_lack("gcs.service.host")) || one == other;
 }

@@ -1,10 +1,13 @@
+import json
 import uuid
 from base64 import b64encode
+from dataclasses import replace
 
 import pytest
 from azure.storage.blob import BlobServiceClient
 from support import commit_faults, servers
-from support.proxy import Proxy
+from support.mock_catalog import attach
+from support.proxy import Proxy, Reply
 from support.warehouses import FORMATS, rows
 
 import lakewake
@@ -27,11 +30,22 @@ def azurite():
 
 
 @pytest.fixture
-def root(azurite, monkeypatch):
+def container(azurite):
+    service = BlobServiceClient.from_connection_string(connection_string(azurite, KEY))
+    return service.create_container(uuid.uuid4().hex)
+
+
+@pytest.fixture
+def root(azurite, container, monkeypatch):
     monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection_string(azurite, KEY))
-    container = uuid.uuid4().hex
-    BlobServiceClient.from_connection_string(connection_string(azurite, KEY)).create_container(container)
-    return f"abfss://{container}@lake.dfs.core.windows.net/tables"
+    return f"abfss://{container.container_name}@lake.dfs.core.windows.net/tables"
+
+
+@pytest.fixture
+def proxy(azurite, root, monkeypatch):
+    with Proxy(azurite) as proxy:
+        monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection_string(proxy.server_port, KEY))
+        yield proxy
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -85,28 +99,74 @@ def test_a_large_file_is_uploaded_in_blocks(root, con):
     assert rows(con, f"{total} '{root}/big.csv'") == rows(con, f"{total} ({source})")
 
 
-def test_a_blob_that_its_snapshot_holds_does_not_count_as_removed(root, azurite, con):
+def test_a_blob_that_its_snapshot_holds_does_not_count_as_removed(root, container, con):
     con.execute(f"CREATE TABLE t USING delta LOCATION '{root}' AS SELECT 7 AS id; DELETE FROM t")
-    service = BlobServiceClient.from_connection_string(connection_string(azurite, KEY))
-    container = service.get_container_client(root.removeprefix("abfss://").partition("@")[0])
     for name in list(container.list_blob_names()):
         container.get_blob_client(name).create_snapshot()
     with pytest.raises(lakewake.Error, match=r"did not remove .*SnapshotsPresent"):
         con.execute("VACUUM t RETAIN 1 VERSIONS")
 
 
-def test_a_file_that_is_replaced_while_it_is_read_gives_an_error(root, azurite, con, monkeypatch):
-    service = BlobServiceClient.from_connection_string(connection_string(azurite, KEY))
-    blob = service.get_blob_client(root.removeprefix("abfss://").partition("@")[0], "tables/a.csv")
-    blob.upload_blob(b"id\n1\n")
-
-    def replace(request):
-        if request.method == "GET" and "a.csv" in request.path.partition("?")[0]:
-            blob.upload_blob(b"id\n2\n", overwrite=True)
+@pytest.mark.parametrize("options", [{}, {"adls.anon": "true"}], ids=["own client", "Arrow's client"])
+def test_a_file_that_is_replaced_while_it_is_read_gives_an_error(root, container, con, proxy, options):
+    def overwrite(request):
+        if request.method == "GET" and ".parquet" in request.path:
+            container.upload_blob(data, container.download_blob(data).readall(), overwrite=True)
         return proxy.forward(request)
 
-    with Proxy(azurite) as proxy:
-        proxy.hook = replace
-        monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection_string(proxy.server_port, KEY))
+    container.set_container_access_policy({}, public_access="container")
+    con.execute(f"CREATE TABLE own USING iceberg LOCATION '{root}' AS SELECT 7 AS id")
+    names = list(container.list_blob_names())
+    [data] = [name for name in names if name.endswith(".parquet")]
+    newest = max(name for name in names if name.endswith(".metadata.json"))
+    table = {
+        "metadata-location": root.removesuffix("tables") + newest,
+        "metadata": json.loads(container.download_blob(newest).readall()),
+    }
+    listing = {"namespaces": [["n"]], "identifiers": [{"namespace": ["n"], "name": "t"}]}
+    with Proxy(None) as catalog:
+        catalog.hook = lambda request: Reply(200, json.dumps(table if "/tables/" in request.path else listing).encode())
+        attach(con, catalog, options)
+        assert rows(con, "FROM lake.n.t") == [(7,)]
+        proxy.hook = overwrite
         with pytest.raises(lakewake.Error, match="replaced while it was being read"):
-            con.execute(f"CREATE TABLE t (id INT); COPY t FROM '{root}/a.csv'")
+            rows(con, "FROM lake.n.t")
+
+
+def test_a_folder_is_found_beside_a_like_name_and_listed_in_pages(root, container, con, proxy):
+    for number, name in enumerate(["new-old/a.csv", "new/a b+c&é.csv", "new/inner.csv/c.csv", "new/z.csv"]):
+        container.upload_blob(f"tables/{name}", f"id\n{number}\n".encode())
+    container.upload_blob("tables/new/inner.csv", b"", metadata={"hdi_isfolder": "true"})
+
+    def list_one_at_a_time(request):
+        return proxy.forward(replace(request, path=request.path.replace("delimiter=", "maxresults=1&delimiter=")))
+
+    proxy.hook = list_one_at_a_time
+    con.execute("CREATE TABLE t (id INT)")
+    assert len(rows(con, f"COPY INTO t FROM '{root}/new'")) == 3
+    assert rows(con, "FROM t ORDER BY id") == [(1,), (2,), (3,)]
+    assert any("marker=" in request.path for request in proxy.requests)
+
+
+def test_a_signature_for_one_folder_is_enough_for_a_table(root, con, proxy):
+    proxy.hook = lambda request: proxy.forward(request) if "tables" in request.path else Reply(403)
+    con.execute(f"CREATE TABLE t USING delta LOCATION '{root}/t' AS SELECT 7 AS id; INSERT INTO t VALUES (8)")
+    assert rows(con, "FROM t ORDER BY id") == [(7,), (8,)]
+
+
+@pytest.mark.parametrize("variable", ["AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_SAS_TOKEN"])
+def test_credentials_go_to_no_host_outside_azure(variable, monkeypatch):
+    monkeypatch.setenv(variable, KEY)
+    with Proxy(None) as outside:
+        outside.hook = lambda _: Reply(403)
+        monkeypatch.setenv("https_proxy", outside.url)
+        with pytest.raises(lakewake.Error, match=r"not in one of Azure's clouds.*EndpointSuffix=other\.invalid"):
+            lakewake.open_table("abfss://box@lake.dfs.other.invalid/t")
+    assert outside.requests == []
+
+
+def test_a_fault_in_the_aws_profiles_does_not_stop_azure(root, container, con, tmp_path, monkeypatch):
+    (tmp_path / "config").write_text("[default]\nservices = missing\n")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    container.upload_blob("tables/a.csv", b"id\n1\n")
+    assert rows(con, f"FROM '{root}/a.csv'") == [(1,)]

@@ -3,9 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <string>
 
 #include "lakewake/base/error.h"
+#include "lakewake/base/random.h"
 
 namespace lakewake {
 namespace {
@@ -14,7 +17,7 @@ namespace {
 std::string HostWith(const char* fips, const char* dual_stack, const std::string& service, const std::string& region) {
   setenv("AWS_USE_FIPS_ENDPOINT", fips, 1);
   setenv("AWS_USE_DUALSTACK_ENDPOINT", dual_stack, 1);
-  std::string host = AwsHost(service, region);
+  std::string host = AwsHost(service, region, "");
   unsetenv("AWS_USE_FIPS_ENDPOINT");
   unsetenv("AWS_USE_DUALSTACK_ENDPOINT");
   return host;
@@ -31,6 +34,21 @@ TEST(AwsEndpoints, ThatAreConfiguredMayBeIgnored) {
   for (const char* name : {"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_STS", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"})
     unsetenv(name);
 }
+
+TEST(AwsEndpoints, ComeFromTheNamedProfileOrNotAtAll) {
+  const std::string path = testing::TempDir() + RandomUuid();
+  setenv("AWS_CONFIG_FILE", path.c_str(), 1);
+  std::ofstream(path) << "[profile gov]\nuse_fips_endpoint = true\n[profile own]\nservices = own\n"
+                         "[services own]\ns3 =\n  endpoint_url = http://own.test\n";
+  EXPECT_EQ(AwsEndpointOf("glue", "us-east-2", {{"client.profile-name", "gov"}}),
+            "https://glue-fips.us-east-2.amazonaws.com");
+  EXPECT_EQ(ConfiguredAwsEndpoint("s3", "own"), "http://own.test");
+  EXPECT_THROW(ConfiguredAwsEndpoint("s3", "onw"), ServiceError);
+  std::ofstream(path) << "[default]\n  endpoint_url = http://own.test\n";
+  EXPECT_THROW(ConfiguredAwsEndpoint("s3", "default"), ServiceError);
+  unsetenv("AWS_CONFIG_FILE");
+  std::filesystem::remove(path);
+}
 // NOLINTEND(concurrency-mt-unsafe)
 
 // The expected hosts are those that botocore chooses.
@@ -41,7 +59,7 @@ TEST(AwsEndpoints, FollowTheRegionAndTheSwitches) {
   EXPECT_EQ(HostWith("false", "true", "glue", "us-east-2"), "glue.us-east-2.api.aws");
   EXPECT_EQ(HostWith("true", "false", "sts", "us-gov-west-1"), "sts.us-gov-west-1.amazonaws.com");
   EXPECT_EQ(HostWith("true", "true", "sts", "us-gov-west-1"), "sts-fips.us-gov-west-1.api.aws");
-  EXPECT_THROW(AwsHost("s3", "example.com/"), UsageError);
+  EXPECT_THROW(AwsHost("s3", "example.com/", ""), UsageError);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/result.h>
 #include <arrow/util/config.h>
+#include <arrow/util/key_value_metadata.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
 
@@ -88,17 +89,26 @@ class ArrowBucket::Upload : public FileWriter {
   std::shared_ptr<arrow::io::OutputStream> out_;
 };
 
-Bucket::Tail ArrowBucket::ReadTail(const std::string& path, int64_t length) const {
+Bucket::Tail ArrowBucket::EmptyTail(const std::string& path) const {
   const auto file = files_->OpenInputFile(PathInside(path));
   Require(path, file.status());
   const auto size = (*file)->GetSize();
   Require(path, size.status());
-  Tail tail{*size, std::string(std::min(length, *size), '\0')};
-  if (!tail.bytes.empty()) Read(path, *size, "", *size - std::ssize(tail.bytes), tail.bytes);
+  const auto labels = (*file)->ReadMetadata();
+  Require(path, labels.status());
+  // Google's name comes first, and Azure's second.
+  return {*size, "", *labels ? (*labels)->Get("generation").ValueOr((*labels)->Get("ETag").ValueOr("")) : ""};
+}
+
+Bucket::Tail ArrowBucket::ReadTail(const std::string& path, int64_t length) const {
+  Tail tail = EmptyTail(path);
+  tail.bytes.resize(std::min(length, tail.file_size));
+  if (!tail.bytes.empty())
+    Read(path, tail.file_size, tail.version, tail.file_size - std::ssize(tail.bytes), tail.bytes);
   return tail;
 }
 
-void ArrowBucket::Read(const std::string& path, int64_t file_size, std::string_view /*version*/, int64_t offset,
+void ArrowBucket::Read(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
                        std::span<char> into) const {
   // With its size given, opening the file takes no request.
   arrow::fs::FileInfo known(PathInside(path), arrow::fs::FileType::File);
@@ -106,12 +116,16 @@ void ArrowBucket::Read(const std::string& path, int64_t file_size, std::string_v
   const auto file = files_->OpenInputFile(known);
   Require(path, file.status());
   Require(path, (*file)->ReadAt(offset, std::ssize(into), /*allow_short_read=*/false, into.data()).status());
+  // Arrow does not say which version it read, but an earlier version never comes back.
+  if (EmptyTail(path).version != version) ThrowReplaced(path);
 }
 
 std::optional<FileInfo> ArrowBucket::Stat(const std::string& path) const {
   const auto info = files_->GetFileInfo(PathInside(path));
   Require(path, info.status());
-  return info->type() == arrow::fs::FileType::NotFound ? std::nullopt : std::optional(InfoOf(*info));
+  if (info->type() != arrow::fs::FileType::NotFound) return InfoOf(*info);
+  // In Azure, Arrow overlooks the folder "a" if the folder "a-old" lies beside it.
+  return List(path).empty() ? std::nullopt : std::optional(FileInfo{.is_folder = true});
 }
 
 std::vector<FolderEntry> ArrowBucket::List(const std::string& folder) const {
@@ -152,7 +166,7 @@ void ArrowBucket::Require(const std::string& path, const arrow::Status& status) 
   if (Mentions(words, {"ContainerNotFound", "bucket does not exist"})) ThrowNoBucket(path);
   if (Mentions(words, {"does not exist", "Status(NOT_FOUND", "BlobNotFound"})) throw MissingFileError(path);
   ThrowStoreFailure(
-      path, Scrubbed(std::string(Trim(cause.substr(0, cause.find('\n')))), secrets_),
+      path, Trim(cause.substr(0, cause.find('\n'))),
       Mentions(words, {"UNAUTHENTICATED", "PERMISSION_DENIED", "AuthenticationFail", "Authorization", "403 "}));
 }
 

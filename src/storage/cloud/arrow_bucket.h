@@ -15,9 +15,9 @@ namespace lakewake {
 // A bucket that one of Arrow's file systems reaches. It cannot commit, because Arrow has no conditional put.
 class ArrowBucket : public Bucket, public std::enable_shared_from_this<ArrowBucket> {
  public:
-  // `root` is the bucket's path in `files`. No error will quote `secrets`.
-  ArrowBucket(std::shared_ptr<arrow::fs::FileSystem> files, std::string root, std::vector<std::string> secrets)
-      : files_(std::move(files)), root_(std::move(root)), secrets_(std::move(secrets)) {}
+  // `root` is the bucket's path in `files`.
+  ArrowBucket(std::shared_ptr<arrow::fs::FileSystem> files, std::string root)
+      : files_(std::move(files)), root_(std::move(root)) {}
 
   Tail ReadTail(const std::string& path, int64_t length) const override;
   void Read(const std::string& path, int64_t file_size, std::string_view version, int64_t offset,
@@ -31,13 +31,14 @@ class ArrowBucket : public Bucket, public std::enable_shared_from_this<ArrowBuck
  private:
   class Upload;
 
+  // The size and the version that the file has now.
+  Tail EmptyTail(const std::string& path) const;
   std::string PathInside(const std::string& path) const;
   // Throws MissingFileError or ServiceError for a failure.
   void Require(const std::string& path, const arrow::Status& status) const;
 
   std::shared_ptr<arrow::fs::FileSystem> files_;
   std::string root_;
-  std::vector<std::string> secrets_;
 };
 
 // Each of Arrow's cloud file systems is a large library beside libarrow, so none is linked: its first use loads it.

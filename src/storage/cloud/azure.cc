@@ -1,9 +1,11 @@
 #include <arrow/filesystem/filesystem.h>
 #include <fmt/format.h>
+#include <pugixml.hpp>
 
 #include <algorithm>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,7 +16,8 @@
 #include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 #include "lakewake/storage/cloud/arrow_bucket.h"
-#include "lakewake/storage/cloud/bucket.h"
+#include "lakewake/storage/cloud/azure_account.h"
+#include "lakewake/storage/cloud/flat_bucket.h"
 #include "lakewake/storage/cloud/replies.h"
 #include "lakewake/storage/paths.h"
 #include "lakewake/storage/store_options.h"
@@ -22,86 +25,20 @@
 namespace lakewake {
 namespace {
 
-constexpr const char* kApiVersion = "2021-08-06";
-
-struct Account {
-  std::string name;
-  std::string endpoint;  // Of its blob service.
-  std::string token;     // A shared access signature. Without one, Azure's default credentials apply.
-};
-
-// Makes a shared access signature from an account key, because Arrow accepts only a signature and our conditional put
-// needs one too. The signature is valid for far longer than a bucket stays cached.
-std::string SignatureFrom(const std::string& account, const std::string& key) {
-  const auto bytes = FromBase64(key);
-  if (!bytes) throw UsageError("The Azure account key is not base64 text. Check AZURE_STORAGE_ACCOUNT_KEY.");
-  const auto end = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()) + std::chrono::days(2);
-  const std::string expiry = FormatDateTime(end.time_since_epoch().count(), 1, 'T') + 'Z';
-  const std::string signature =
-      HmacSha256(*bytes, fmt::format("{}\nrwdlac\nb\nsco\n\n{}\n\n\n{}\n\n", account, expiry, kApiVersion));
-  return fmt::format("sv={}&ss=b&srt=sco&sp=rwdlac&se={}&sig={}", kApiVersion, PercentEncode(expiry),
-                     PercentEncode(ToBase64(signature)));
-}
-
-// `parts` are those of a connection string. `suffix` is the URI's, which counts if it names a cloud of its own.
-std::string BlobEndpointOf(const std::string& account, const std::string& suffix, const Settings& parts) {
-  if (parts.contains("BlobEndpoint")) return parts.at("BlobEndpoint");
-  const std::string named = Setting(parts, {"EndpointSuffix"});
-  return fmt::format("{}://{}.blob{}", Setting(parts, {"DefaultEndpointsProtocol"}) == "http" ? "http" : "https",
-                     account, named.empty() || suffix != ".core.windows.net" ? suffix : '.' + named);
-}
-
-// `host` is "ACCOUNT.dfs.core.windows.net", or empty if the URI names only a container.
-Account FindAccount(const std::string& host, const Settings& settings) {
-  Account account{host.empty() ? Setting(settings, {"adls.account-name"}) : host.substr(0, host.find('.'))};
-  Settings parts;
-  for (const std::string& part : Split(Setting(settings, {"adls.connection-string"}), ';'))
-    parts[std::string(Trim(part.substr(0, part.find('='))))] = Trim(part.substr(part.find('=') + 1));
-  if (account.name.empty()) account.name = parts["AccountName"];
-  if (account.name.empty())
-    throw UsageError("Name the Azure account, as in abfss://container@account.dfs.core.windows.net/path.");
-  if (parts.contains("AccountName") && parts["AccountName"] != account.name) parts.clear();
-
-  const size_t service = host.find(".dfs.") != std::string::npos ? host.find(".dfs.") + 4 : host.find(".blob.") + 5;
-  const std::string suffix =
-      host.empty() || host[std::min(service, host.size())] != '.' ? ".core.windows.net" : host.substr(service);
-  account.endpoint = BlobEndpointOf(account.name, suffix, parts);
-  if (IsSwitchedOn(settings, "adls.anon")) return account;
-
-  account.token = Setting(settings, {"adls.sas-token." + host, "adls.sas-token." + account.name,
-                                     "adls.sas-token." + account.name + ".dfs" + suffix,
-                                     "adls.sas-token." + account.name + ".blob" + suffix, "adls.sas-token"});
-  if (account.token.empty()) account.token = parts["SharedAccessSignature"];
-  if (account.token.starts_with('?')) account.token.erase(0, 1);
-  const std::string key = parts.contains("AccountKey")
-                              ? parts["AccountKey"]
-                              : Setting(settings, {"adls.account-key", "adls.auth.shared-key.account.key"});
-  if (account.token.empty() && !key.empty()) account.token = SignatureFrom(account.name, key);
-  if (account.token.empty() && !IsSwitchedOn(settings, kAzureFromEnvironment))
-    throw UsageError(
-        fmt::format("The Azure credentials that were given or vended are not for the account '{}'. Give a key or a SAS "
-                    "token for it.",
-                    account.name));
-  return account;
-}
-
-// Files are read and written by our own requests. Arrow has no conditional put, cannot change its token during an
-// upload, and does not tell when a file is replaced between two reads.
-class AzureBucketWithToken : public ArrowBucket {
+// A container that a shared access signature reaches. Arrow has no conditional put and cannot change its token during
+// an upload. It also asks for the access rules of the container's root, which a signature for one folder may not see.
+class AzureBucket : public FlatBucket {
  public:
-  AzureBucketWithToken(std::shared_ptr<arrow::fs::FileSystem> files, const std::string& container,
-                       const Account& account)
-      : ArrowBucket(std::move(files), container, Split(account.token, '&')),
-        url_(JoinPath(account.endpoint, container)),
-        token_(account.token) {}
+  AzureBucket(const std::string& container, const AzureAccount& account)
+      : url_(JoinPath(account.endpoint, container)), token_(account.token) {}
 
   // Azure takes no range that counts from the end.
   Tail ReadTail(const std::string& path, int64_t length) const override {
     HttpResponse head = Request(path, "", {.method = "HEAD"});
     RequireSuccess(path, head);
-    if (head.headers["x-ms-meta-hdi_isfolder"] == "true") throw MissingFileError(path);
-    const int64_t size = ParseInteger(head.headers["content-length"]).value_or(-1);
-    if (size < 0) ThrowStrangeReply(path, "a file's size");
+    const FileInfo info = InfoIn(path, head);
+    if (info.is_folder) throw MissingFileError(path);
+    const int64_t size = info.size;
     Tail tail{size, std::string(std::min(length, size), '\0'), head.headers["etag"]};
     Read(path, size, tail.version, size - std::ssize(tail.bytes), tail.bytes);
     return tail;
@@ -113,10 +50,9 @@ class AzureBucketWithToken : public ArrowBucket {
              [&](HttpRequest request) { return Request(path, "", std::move(request)); });
   }
 
-  // Arrow would leave a marker for the folder behind.
-  void Remove(const std::string& path) const override { RequireRemoved(path, Request(path, "", {.method = "DELETE"})); }
-
-  std::unique_ptr<FileWriter> CreateThroughLibrary(const std::string& /*path*/) const override { return nullptr; }
+  void Remove(const std::string& path) const override {
+    if (!KeyOf(path).empty()) RequireRemoved(path, Request(path, "", {.method = "DELETE"}));
+  }
 
   void Put(const std::string& path, std::string_view bytes) const override {
     RequireSuccess(path, Request(path, "", WholeBlobOf(bytes)));
@@ -138,8 +74,6 @@ class AzureBucketWithToken : public ArrowBucket {
     RequireSuccess(path, Request(path, "comp=blocklist&", PutOf(list)));
   }
 
-  void RequirePutIfAbsent(const std::string& /*folder*/) const override {}
-
  protected:
   HttpResponse SendIfAbsent(const std::string& path, std::string_view bytes) const override {
     HttpRequest put = WholeBlobOf(bytes);
@@ -150,6 +84,63 @@ class AzureBucketWithToken : public ArrowBucket {
   }
 
  private:
+  std::optional<FileInfo> StatObject(const std::string& path) const override {
+    const HttpResponse head = Request(path, "", {.method = "HEAD"});
+    if (head.status == 404) return std::nullopt;
+    RequireSuccess(path, head);
+    return InfoIn(path, head);
+  }
+
+  std::optional<std::string> AddPage(const std::string& folder, const std::string& token,
+                                     std::vector<FolderEntry>& entries) const override {
+    const std::string prefix = KeyPrefixOf(folder);
+    std::string query = "delimiter=%2F&include=metadata&";
+    if (!token.empty()) query += fmt::format("marker={}&", PercentEncode(token));
+    pugi::xml_document document;
+    const pugi::xml_node page = XmlResultIn(folder, ListBlobs(prefix, query), "EnumerationResults", document);
+    for (const pugi::xml_node blob : page.child("Blobs").children("Blob")) {
+      // A folder that holds anything is listed as a prefix too.
+      if (blob.child("Metadata").child("hdi_isfolder").text().as_bool()) continue;
+      const pugi::xml_node properties = blob.child("Properties");
+      AddListed(prefix, NameOf(blob),
+                {properties.child("Content-Length").text().as_llong(), TimeOf(properties.child_value("Last-Modified"))},
+                entries);
+    }
+    for (const pugi::xml_node inner : page.child("Blobs").children("BlobPrefix"))
+      AddListed(prefix, NameOf(inner), {}, entries);
+    const std::string next = page.child_value("NextMarker");
+    return next.empty() ? std::nullopt : std::optional(next);
+  }
+
+  HttpResponse ListFirst(const std::string& key_prefix) const override {
+    return ListBlobs(key_prefix, "maxresults=1&");
+  }
+
+  // A page may be empty although more pages follow.
+  bool ListsAny(const std::string& path, const HttpResponse& response) const override {
+    pugi::xml_document document;
+    const pugi::xml_node page = XmlResultIn(path, response, "EnumerationResults", document);
+    return !page.child("Blobs").child("Blob").empty() || !page.child("NextMarker").text().empty();
+  }
+
+  // A name is encoded only if XML cannot hold one of its characters.
+  static std::string NameOf(pugi::xml_node entry) {
+    const pugi::xml_node name = entry.child("Name");
+    return name.attribute("Encoded").as_bool() ? PercentDecode(name.child_value()) : name.child_value();
+  }
+
+  static Timestamp TimeOf(const std::string& date) {
+    return Timestamp(std::chrono::seconds(ParseHttpDate(date).value_or(0)));
+  }
+
+  // In an account with a hierarchical namespace, a folder is an empty blob with a mark.
+  static FileInfo InfoIn(const std::string& path, const HttpResponse& head) {
+    const int64_t size = ParseInteger(Setting(head.headers, {"content-length"})).value_or(-1);
+    if (size < 0) ThrowStrangeReply(path, "a file's size");
+    return {size, TimeOf(Setting(head.headers, {"last-modified"})),
+            EqualsIgnoringCase(Setting(head.headers, {"x-ms-meta-hdi_isfolder"}), "true")};
+  }
+
   static HttpRequest PutOf(std::string_view bytes) {
     return {.method = "PUT", .headers = {{"content-type", "application/octet-stream"}}, .borrowed_body = bytes};
   }
@@ -160,10 +151,18 @@ class AzureBucketWithToken : public ArrowBucket {
     return put;
   }
 
-  // A `query` ends with an ampersand.
+  // In these three, a `query` ends with an ampersand.
+  HttpResponse ListBlobs(const std::string& prefix, const std::string& query) const {
+    return SendTo("", fmt::format("restype=container&comp=list&prefix={}&{}", PercentEncode(prefix), query), {});
+  }
+
   HttpResponse Request(const std::string& path, const std::string& query, HttpRequest request) const {
-    request.url = fmt::format("{}{}?{}{}", url_, PercentEncode(SplitUri(path).path, "/"), query, token_);
-    request.headers["x-ms-version"] = kApiVersion;
+    return SendTo(PercentEncode(SplitUri(path).path, "/"), query, std::move(request));
+  }
+
+  HttpResponse SendTo(const std::string& target, const std::string& query, HttpRequest request) const {
+    request.url = fmt::format("{}{}?{}{}", url_, target, query, token_);
+    request.headers["x-ms-version"] = kAzureApiVersion;
     return Send([&request] { return request; });
   }
 
@@ -176,7 +175,8 @@ class AzureBucketWithToken : public ArrowBucket {
 BucketPtr OpenAzure(const std::string& host, const Settings& settings) {
   const size_t at = host.find('@');
   const std::string container = host.substr(0, at);
-  const Account account = FindAccount(at == std::string::npos ? "" : host.substr(at + 1), settings);
+  const AzureAccount account = FindAzureAccount(at == std::string::npos ? "" : host.substr(at + 1), settings);
+  if (!account.token.empty()) return std::make_shared<AzureBucket>(container, account);
   // An emulator has the account in its path, and the real service in its host.
   const UriParts endpoint = SplitUri(account.endpoint);
   const std::string blobs(
@@ -185,16 +185,14 @@ BucketPtr OpenAzure(const std::string& host, const Settings& settings) {
   std::string uri =
       fmt::format("abfs://{}@{}?blob_storage_authority={}&dfs_storage_authority={}&enable_tls={}", account.name,
                   container, PercentEncode(blobs), PercentEncode(files), endpoint.scheme != "http");
-  if (!account.token.empty()) uri += '&' + account.token;
   if (IsSwitchedOn(settings, "adls.anon")) uri += "&credential_kind=anonymous";
   const auto store = OpenArrowFileSystem("azure", uri);
-  // Arrow would report each file of a missing container as missing, so check the container first. A signature that
-  // covers only one folder may not be allowed to make this check.
+  // Arrow would report each file of a missing container as missing, so check the container first. An identity that
+  // may use only one folder may not be allowed to make this check.
   if (const auto info = store->GetFileInfo(container); info.ok() && info->type() == arrow::fs::FileType::NotFound)
     throw ServiceError(
         fmt::format("In account '{}' there is no bucket '{}'. Check the container's name.", account.name, container));
-  if (account.token.empty()) return std::make_shared<ArrowBucket>(store, container, std::vector<std::string>());
-  return std::make_shared<AzureBucketWithToken>(store, container, account);
+  return std::make_shared<ArrowBucket>(store, container);
 }
 
 }  // namespace lakewake

@@ -41,7 +41,10 @@ bool Bucket::PutIfAbsent(const std::string& path, std::string_view bytes) const 
   RequirePutIfAbsent(std::string(ParentFolder(path)));
   const HttpResponse response = SendIfAbsent(path, bytes);
   if (response.succeeded()) return true;
-  if (response.status != 412 && !response.may_have_acted) RequireSuccess(path, response);
+  if (!response.may_have_acted) {
+    if (response.status == 412) return false;
+    RequireSuccess(path, response);
+  }
   // The object that exists may come from an earlier attempt of our own, whose reply was lost. A name that is still free
   // proves nothing, since that attempt may still be on its way.
   Tail stored;

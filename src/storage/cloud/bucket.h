@@ -82,7 +82,7 @@ using BucketSource = std::function<BucketPtr()>;
 // A setting that WithEnvironment switches on if no credentials for Azure were given.
 inline constexpr const char* kAzureFromEnvironment = "lakewake.azure-from-environment";
 
-// Each is given the host part of a URI, and settings with their gaps filled by WithEnvironment.
+// Each is given the host part of a URI, and settings with their gaps filled from the environment.
 BucketPtr OpenS3(const std::string& name, const Settings& settings, const RemoteSigner& signer);
 BucketPtr OpenGcs(const std::string& name, const Settings& settings);
 BucketPtr OpenAzure(const std::string& host, const Settings& settings);

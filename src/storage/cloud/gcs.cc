@@ -201,7 +201,7 @@ BucketPtr OpenGcs(const std::string& name, const Settings& settings) {
   // Google's library, inside Arrow, knows the rarer kinds of credentials.
   const std::string uri = fmt::format("gs://{}?retry_limit_seconds={}&endpoint_override={}", name, Retries::Most() + 1,
                                       PercentEncode(SplitUri(endpoint).host));
-  return std::make_shared<ArrowBucket>(OpenArrowFileSystem("gcs", uri), name, std::vector<std::string>());
+  return std::make_shared<ArrowBucket>(OpenArrowFileSystem("gcs", uri), name);
 }
 
 }  // namespace lakewake

@@ -58,6 +58,18 @@ void RequireSuccess(const std::string& path, const HttpResponse& response) {
   ThrowStoreFailure(path, SummaryOfReply(response), is_refusal);
 }
 
+pugi::xml_node XmlResultIn(const std::string& path, const HttpResponse& response, const char* name,
+                           pugi::xml_document& document) {
+  RequireSuccess(path, response);
+  if (!document.load_buffer(response.body.data(), response.body.size()) || document.child(name).empty())
+    ThrowStrangeReply(path, fmt::format("the expected {}", name));
+  return document.child(name);
+}
+
+void ThrowReplaced(const std::string& path) {
+  throw ServiceError(fmt::format("'{}' was replaced while it was being read. Try again.", path));
+}
+
 void ThrowNoBucket(const std::string& path) {
   const std::string_view host = SplitUri(path).host;
   throw ServiceError(fmt::format("Cannot use '{}': there is no bucket '{}'. Check its name, and the endpoint.", path,
@@ -100,7 +112,7 @@ void GetRange(const std::string& path, int64_t file_size, std::string_view versi
            .partial_reply = into});
   if (response.status != 416) RequireSuccess(path, response);
   if (const std::string now = ObjectVersionIn(response); !version.empty() && !now.empty() && now != version)
-    throw ServiceError(fmt::format("'{}' was replaced while it was being read. Try again.", path));
+    ThrowReplaced(path);
   if (response.status == 200 && std::ssize(response.body) == file_size) {
     response.body.copy(into.data(), into.size(), offset);  // A server may ignore the range.
   } else if (response.partial_bytes != std::ssize(into) ||

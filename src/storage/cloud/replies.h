@@ -1,6 +1,8 @@
 // What the stores' replies have in common.
 #pragma once
 
+#include <pugixml.hpp>
+
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -25,7 +27,12 @@ std::string SummaryOfReply(const HttpResponse& response);
 // Throws MissingFileError or ServiceError for a failure.
 void RequireSuccess(const std::string& path, const HttpResponse& response);
 
+// The root of a successful reply, which must have that `name`. It lives in `document`.
+pugi::xml_node XmlResultIn(const std::string& path, const HttpResponse& response, const char* name,
+                           pugi::xml_document& document);
+
 // These throw ServiceError.
+[[noreturn]] void ThrowReplaced(const std::string& path);
 [[noreturn]] void ThrowNoBucket(const std::string& path);
 [[noreturn]] void ThrowStoreFailure(const std::string& path, std::string_view cause, bool is_refusal);
 [[noreturn]] void ThrowStrangeReply(const std::string& path, std::string_view expected);

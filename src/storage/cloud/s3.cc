@@ -43,15 +43,6 @@ HttpRequest S3PutOf(std::string_view bytes, Settings headers) {
   return {.method = "PUT", .headers = std::move(headers), .borrowed_body = bytes};
 }
 
-// The root of a successful reply, which must have that `name`. It lives in `document`.
-pugi::xml_node S3ResultIn(const std::string& path, const HttpResponse& response, const char* name,
-                          pugi::xml_document& document) {
-  RequireSuccess(path, response);
-  if (!document.load_buffer(response.body.data(), response.body.size()) || document.child(name).empty())
-    ThrowStrangeReply(path, fmt::format("S3's {}", name));
-  return document.child(name);
-}
-
 // A header has whole seconds, so a listing's time is cut to match.
 Timestamp S3TimeOf(std::optional<int64_t> seconds) { return Timestamp(std::chrono::seconds(seconds.value_or(0))); }
 
@@ -83,7 +74,7 @@ class S3Bucket : public FlatBucket {
     pugi::xml_document document;
     const HttpResponse response = client_.Request(FileKeyOf(path), "uploads=", request);
     const std::string upload =
-        S3ResultIn(path, response, "InitiateMultipartUploadResult", document).child_value("UploadId");
+        XmlResultIn(path, response, "InitiateMultipartUploadResult", document).child_value("UploadId");
     if (upload.empty()) ThrowStrangeReply(path, "the id of an upload");
     return "uploadId=" + PercentEncode(upload);
   }
@@ -121,7 +112,7 @@ class S3Bucket : public FlatBucket {
     // An attempt whose reply was lost has used the upload up.
     if (response.status == 404 && response.may_have_acted && Stat(path).value_or(FileInfo()).size == file_size) return;
     pugi::xml_document document;
-    S3ResultIn(path, response, "CompleteMultipartUploadResult", document);
+    XmlResultIn(path, response, "CompleteMultipartUploadResult", document);
   }
 
   void AbortUpload(const std::string& path, const std::string& upload) const override {
@@ -194,7 +185,7 @@ class S3Bucket : public FlatBucket {
     const HttpResponse response = client_.Request("", query, {});
     if (response.status == 404) ThrowNoBucket(folder);
     pugi::xml_document document;
-    const pugi::xml_node page = S3ResultIn(folder, response, "ListBucketResult", document);
+    const pugi::xml_node page = XmlResultIn(folder, response, "ListBucketResult", document);
     AddEntries(prefix, page, entries);
     const std::string next = page.child_value("NextContinuationToken");
     return page.child("IsTruncated").text().as_bool(!next.empty()) ? std::optional(next) : std::nullopt;
@@ -206,7 +197,7 @@ class S3Bucket : public FlatBucket {
 
   bool ListsAny(const std::string& path, const HttpResponse& response) const override {
     pugi::xml_document document;
-    const pugi::xml_node page = S3ResultIn(path, response, "ListBucketResult", document);
+    const pugi::xml_node page = XmlResultIn(path, response, "ListBucketResult", document);
     return !page.child("Contents").empty() || page.child("IsTruncated").text().as_bool();
   }
 

@@ -41,7 +41,8 @@ HttpResponse S3Client::Request(const std::string& key, const std::string& query,
 }
 
 S3Client::Home S3Client::HomeIn(const std::string& region) const {
-  const std::string service = is_amazon() ? "https://" + AwsHost("s3", region) : endpoint_;
+  const std::string service =
+      is_amazon() ? "https://" + AwsHost("s3", region, AwsProfileFor(settings_, "s3")) : endpoint_;
   // Amazon's wildcard certificate does not cover a name with a dot, and some old names cannot be part of a host.
   const bool fits_host = bucket_.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
   if (!IsSwitchedOn(settings_, "s3.force-virtual-addressing") && !(is_amazon() && fits_host))

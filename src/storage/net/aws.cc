@@ -33,11 +33,14 @@ void ApplyAwsSignature(aws_signing_result* result, int error, void* signing) {
 
 }  // namespace
 
+std::string AwsProfileFor(const Settings& settings, const std::string& group) {
+  return Setting(settings, {group + ".profile-name", "client.profile-name"});
+}
+
 std::string AwsRegion(const Settings& settings) {
   std::string region = Setting(settings, {"s3.region", "client.region"});
   if (region.empty()) region = Environment({"AWS_REGION", "AWS_DEFAULT_REGION"});
-  return region.empty() ? AwsProfileSetting("region", Setting(settings, {"s3.profile-name", "client.profile-name"}))
-                        : region;
+  return region.empty() ? AwsProfileSetting("region", AwsProfileFor(settings, "s3")) : region;
 }
 
 std::string Sha256OfBody(std::string_view body) {

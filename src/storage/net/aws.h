@@ -27,6 +27,9 @@ AwsCredentialsSource AwsCredentialsFor(const Settings& settings, const std::stri
 // Says what is wrong with the key that AwsCredentialsFor would take, starting with a setting's name. Empty if nothing.
 std::string FlawInAwsKey(const Settings& settings, const std::string& group);
 
+// The profile that the settings name for `group`, or else for "client". Empty if they name none.
+std::string AwsProfileFor(const Settings& settings, const std::string& group);
+
 // A setting of a profile in ~/.aws/config or ~/.aws/credentials. Without a `profile`, the environment chooses one.
 std::string AwsProfileSetting(std::string_view name, const std::string& profile = "");
 

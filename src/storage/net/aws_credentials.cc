@@ -31,12 +31,12 @@ struct AwsRole {
   std::string session;
   std::string external_id;
   std::string region;
-  std::string profile;  // The one that names the role, if any does.
+  std::string profile;  // The one that was chosen, if any was. It says where STS is.
 };
 
 std::string StsUrlFor(const AwsRole& role, const std::string& region) {
   std::string url = ConfiguredAwsEndpoint("sts", role.profile);
-  if (url.empty()) return "https://" + AwsHost("sts", region) + '/';
+  if (url.empty()) return "https://" + AwsHost("sts", region, role.profile) + '/';
   // Without a scheme, libcurl would choose plain HTTP.
   if (url.find("://") == std::string::npos) url.insert(0, "https://");
   return url.ends_with('/') ? url : url + '/';
@@ -101,9 +101,10 @@ AwsCredentials AwsCredentialsFrom(const std::string& source, const std::string& 
   return EqualsIgnoringCase(source, "Environment") ? AwsKeyInEnvironment() : AwsCredentials();
 }
 
-// Nothing if the profile names no way to credentials.
-std::optional<FoundAwsCredentials> CredentialsOfAwsProfile(const std::string& profile, int depth = 0) {
-  RequireSoundAwsProfiles();
+// Nothing if the profile names no way to credentials. `chosen` is the profile from which a chain of roles led here.
+std::optional<FoundAwsCredentials> CredentialsOfAwsProfile(const std::string& profile, const std::string& chosen,
+                                                           int depth = 0) {
+  RequireAwsProfile(profile);
   const auto setting = [&profile](std::string_view name) { return AwsProfileSetting(name, profile); };
   const std::string source = setting("source_profile");
   const bool has_role = !setting("role_arn").empty();
@@ -114,11 +115,11 @@ std::optional<FoundAwsCredentials> CredentialsOfAwsProfile(const std::string& pr
         {setting("aws_access_key_id"), setting("aws_secret_access_key"), setting("aws_session_token")}};
   if (has_role) {
     const AwsRole role{setting("role_arn"), setting("role_session_name"), setting("external_id"),
-                       AwsRegion({{"client.profile-name", profile}}), profile};
+                       AwsRegion({{"client.profile-name", chosen}}), chosen};
     if (const std::string file = setting("web_identity_token_file"); !file.empty())
       return AssumeAwsRoleByToken(role, file);
     if (source.empty()) return AssumeAwsRole(role, AwsCredentialsFrom(setting("credential_source"), profile));
-    const auto caller = depth < kLongestRoleChain ? CredentialsOfAwsProfile(source, depth + 1) : std::nullopt;
+    const auto caller = depth < kLongestRoleChain ? CredentialsOfAwsProfile(source, chosen, depth + 1) : std::nullopt;
     return AssumeAwsRole(role, caller.value_or(FoundAwsCredentials()).value);
   }
   if (!setting("credential_process").empty()) return AskAwsProvider(AwsProvider::kProfile, profile);
@@ -127,16 +128,10 @@ std::optional<FoundAwsCredentials> CredentialsOfAwsProfile(const std::string& pr
   return std::nullopt;
 }
 
-[[noreturn]] void RefuseAwsProfile(const std::string& profile) {
-  throw ServiceError(
-      fmt::format("The AWS profile '{}' does not exist, or has no credentials. Check ~/.aws/config.", profile));
-}
-
 // Without any credentials, requests go unsigned, which a public bucket allows.
 FoundAwsCredentials CredentialsOfMachine(bool& has_machine_role) {
   const std::string profile = CurrentAwsProfile();
-  if (auto found = CredentialsOfAwsProfile(profile)) return *std::move(found);
-  if (profile != "default" && !HasAwsProfile(profile)) RefuseAwsProfile(profile);
+  if (auto found = CredentialsOfAwsProfile(profile, profile)) return *std::move(found);
   if (const std::string file = Environment({"AWS_WEB_IDENTITY_TOKEN_FILE"}); !file.empty())
     return AssumeAwsRoleByToken(
         {Environment({"AWS_ROLE_ARN"}), Environment({"AWS_ROLE_SESSION_NAME"}), "", AwsRegion({})}, file);
@@ -178,11 +173,12 @@ AwsCredentialsSource AwsCallerFor(const Settings& settings, const std::string& g
   const bool prefers_profile =
       Setting(settings, {group + ".access-key-id"}).empty() && !Setting(settings, {group + ".profile-name"}).empty();
   if (!key.access_key.empty() && !prefers_profile) return [key] { return AwsCredentials(key); };
-  const std::string profile = Setting(settings, {group + ".profile-name", "client.profile-name"});
+  const std::string profile = AwsProfileFor(settings, group);
   if (profile.empty()) return AmbientAwsCredentials();
   return RenewedAwsCredentials([profile] {
-    auto found = CredentialsOfAwsProfile(profile);
-    if (!found) RefuseAwsProfile(profile);
+    auto found = CredentialsOfAwsProfile(profile, profile);
+    if (!found)
+      throw ServiceError(fmt::format("The AWS profile '{}' has no credentials. Check ~/.aws/config.", profile));
     return *std::move(found);
   });
 }

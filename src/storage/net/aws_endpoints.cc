@@ -39,7 +39,7 @@ const AwsPartition& FindAwsPartition(const std::string& region) {
 }
 
 // `name` is the setting of a profile, whose variable has the same name after AWS_.
-bool IsAwsSwitchOn(const std::string& name, const std::string& profile = "") {
+bool IsAwsSwitchOn(const std::string& name, const std::string& profile) {
   const std::string value = Environment({("AWS_" + Uppercase(name)).c_str()});
   return EqualsIgnoringCase(value.empty() ? AwsProfileSetting(name, profile) : value, "true");
 }
@@ -51,12 +51,12 @@ void RequireAwsRegion(const std::string& region) {
 
 }  // namespace
 
-std::string AwsHost(const std::string& service, const std::string& region) {
+std::string AwsHost(const std::string& service, const std::string& region, const std::string& profile) {
   RequireAwsRegion(region);
   const AwsPartition& partition = FindAwsPartition(region);
-  const bool is_dual_stack = IsAwsSwitchOn("use_dualstack_endpoint");
+  const bool is_dual_stack = IsAwsSwitchOn("use_dualstack_endpoint", profile);
   const bool is_always_fips = service == "sts" && partition.name == "aws-us-gov" && !is_dual_stack;
-  const std::string name = IsAwsSwitchOn("use_fips_endpoint") && !is_always_fips ? service + "-fips" : service;
+  const std::string name = IsAwsSwitchOn("use_fips_endpoint", profile) && !is_always_fips ? service + "-fips" : service;
   if (is_dual_stack && service == "s3") return fmt::format("{}.dualstack.{}.{}", name, region, partition.domain);
   return fmt::format("{}.{}.{}", name, region, is_dual_stack ? partition.dual_stack_domain : partition.domain);
 }
@@ -64,16 +64,19 @@ std::string AwsHost(const std::string& service, const std::string& region) {
 std::string ConfiguredAwsEndpoint(const std::string& service, const std::string& profile) {
   if (IsAwsSwitchOn("ignore_configured_endpoint_urls", profile)) return "";
   std::string url = Environment({("AWS_ENDPOINT_URL_" + Uppercase(service)).c_str(), "AWS_ENDPOINT_URL"});
-  if (url.empty()) url = AwsServiceSetting(service, "endpoint_url", profile);
+  if (!url.empty()) return url;
+  // Requests that are meant for another store must not go to Amazon.
+  RequireAwsProfile(profile);
+  url = AwsServiceSetting(service, "endpoint_url", profile);
   return url.empty() ? AwsProfileSetting("endpoint_url", profile) : url;
 }
 
 std::string AwsEndpointOf(const std::string& service, const std::string& region, const Settings& settings) {
   RequireAwsRegion(region);
   std::string url = Setting(settings, {service + ".endpoint"});
-  if (url.empty())
-    url = ConfiguredAwsEndpoint(service, Setting(settings, {service + ".profile-name", "client.profile-name"}));
-  if (url.empty()) return "https://" + AwsHost(service, region);
+  const std::string profile = AwsProfileFor(settings, service);
+  if (url.empty()) url = ConfiguredAwsEndpoint(service, profile);
+  if (url.empty()) return "https://" + AwsHost(service, region, profile);
   const UriParts parts = SplitUri(url);
   if ((parts.scheme != "http" && parts.scheme != "https") || url.find_first_of("@?") != std::string::npos)
     throw UsageError(fmt::format(

@@ -34,23 +34,32 @@ constexpr std::array kAwsProviderNames = {"the profile", "single sign-on", "the 
 
 std::string LastAwsError() { return aws_error_str(aws_last_error()); }
 
-// Both of the user's files of profiles, as they are now. `malformed` takes the path of one that cannot be parsed.
-std::shared_ptr<aws_profile_collection> ReadAwsProfiles(std::string* malformed = nullptr) {
-  using Profiles = std::shared_ptr<aws_profile_collection>;
+using AwsProfiles = std::shared_ptr<aws_profile_collection>;
+
+// The user's files of profiles, as they are now.
+struct AwsProfileFiles {
+  AwsProfiles config;     // Merging would fold a section such as [services x] into a profile of the same name.
+  AwsProfiles merged;     // With the file of credentials.
+  std::string malformed;  // The path of a file that cannot be parsed.
+};
+
+AwsProfileFiles ReadAwsProfiles() {
+  AwsProfileFiles files;
   aws_allocator* allocator = AwsAllocator();
-  const auto read = [allocator, malformed](aws_string* path, aws_profile_source_type type) {
+  const auto read = [allocator, &files](aws_string* path, aws_profile_source_type type) {
     aws_profile_collection* profiles =
         path == nullptr ? nullptr : aws_profile_collection_new_from_file(allocator, path, type);
     // The library gives no reason for a failure, but a file that opens has failed to parse.
-    if (malformed != nullptr && path != nullptr && profiles == nullptr &&
-        std::ifstream(aws_string_c_str(path)).peek() != EOF)
-      *malformed = aws_string_c_str(path);
+    if (path != nullptr && profiles == nullptr && std::ifstream(aws_string_c_str(path)).peek() != EOF)
+      files.malformed = aws_string_c_str(path);
     aws_string_destroy(path);
-    return Profiles(profiles, aws_profile_collection_release);
+    return AwsProfiles(profiles, aws_profile_collection_release);
   };
-  const Profiles config = read(aws_get_config_file_path(allocator, nullptr), AWS_PST_CONFIG);
-  const Profiles keys = read(aws_get_credentials_file_path(allocator, nullptr), AWS_PST_CREDENTIALS);
-  return {aws_profile_collection_new_from_merge(allocator, config.get(), keys.get()), aws_profile_collection_release};
+  files.config = read(aws_get_config_file_path(allocator, nullptr), AWS_PST_CONFIG);
+  const AwsProfiles keys = read(aws_get_credentials_file_path(allocator, nullptr), AWS_PST_CREDENTIALS);
+  files.merged = {aws_profile_collection_new_from_merge(allocator, files.config.get(), keys.get()),
+                  aws_profile_collection_release};
+  return files;
 }
 
 std::shared_ptr<aws_string> AwsString(const std::string& text) {
@@ -97,8 +106,9 @@ class AwsNetwork {
 
   // Null if it cannot be made.
   aws_credentials_provider* NewProvider(AwsProvider provider, const std::string& profile,
-                                        aws_profile_collection* profiles) const {
+                                        const AwsProfileFiles& files) const {
     if (bootstrap_ == nullptr) return nullptr;
+    aws_profile_collection* profiles = (provider == AwsProvider::kSingleSignOn ? files.config : files.merged).get();
     static proxy_env_var_settings proxies{.env_var_type = AWS_HPEV_ENABLE};
     const aws_byte_cursor name = AwsCursor(profile);
     const auto make = [this](auto create, auto options) {
@@ -185,7 +195,7 @@ std::string CurrentAwsProfile() {
 }
 
 std::string AwsProfileSetting(std::string_view name, const std::string& profile) {
-  const auto profiles = ReadAwsProfiles();
+  const AwsProfiles profiles = ReadAwsProfiles().merged;
   const aws_profile* found = FindAwsProfile(profiles.get(), profile.empty() ? CurrentAwsProfile() : profile);
   if (found == nullptr) return "";
   const aws_profile_property* property = aws_profile_get_property(found, AwsString(std::string(name)).get());
@@ -195,9 +205,10 @@ std::string AwsProfileSetting(std::string_view name, const std::string& profile)
 std::string AwsServiceSetting(const std::string& service, const std::string& name, const std::string& profile) {
   const std::string services = AwsProfileSetting("services", profile);
   if (services.empty()) return "";
-  const auto profiles = ReadAwsProfiles();
-  const aws_profile* section =
-      aws_profile_collection_get_section(profiles.get(), AWS_PROFILE_SECTION_TYPE_SERVICES, AwsString(services).get());
+  const AwsProfiles config = ReadAwsProfiles().config;
+  const aws_profile* section = config ? aws_profile_collection_get_section(
+                                            config.get(), AWS_PROFILE_SECTION_TYPE_SERVICES, AwsString(services).get())
+                                      : nullptr;
   if (section == nullptr)
     throw UsageError(
         fmt::format("The AWS profile names the services '{0}', but there is no section [services {0}].", services));
@@ -207,14 +218,16 @@ std::string AwsServiceSetting(const std::string& service, const std::string& nam
   return value == nullptr ? "" : aws_string_c_str(value);
 }
 
-bool HasAwsProfile(const std::string& profile) { return FindAwsProfile(ReadAwsProfiles().get(), profile) != nullptr; }
-
-void RequireSoundAwsProfiles() {
-  std::string malformed;
-  ReadAwsProfiles(&malformed);
-  if (!malformed.empty())
-    throw ServiceError(fmt::format(
-        "Cannot read the AWS profiles in '{}'. Write each line as [profile] or as name = value.", malformed));
+void RequireAwsProfile(const std::string& profile) {
+  const AwsProfileFiles files = ReadAwsProfiles();
+  if (!files.malformed.empty())
+    throw ServiceError(
+        fmt::format("Cannot read the AWS profiles in '{}'. Write each line as [profile] or as name = value, and indent "
+                    "only the settings below a line such as 's3 ='.",
+                    files.malformed));
+  const std::string name = profile.empty() ? CurrentAwsProfile() : profile;
+  if (name != "default" && FindAwsProfile(files.merged.get(), name) == nullptr)
+    throw ServiceError(fmt::format("The AWS profile '{}' does not exist. Check ~/.aws/config.", name));
 }
 
 Expiring<AwsCredentials> AskAwsProvider(AwsProvider provider, const std::string& profile) {
@@ -222,8 +235,8 @@ Expiring<AwsCredentials> AskAwsProvider(AwsProvider provider, const std::string&
   static PerProcess<std::timed_mutex> turns;
   const auto turn = WaitForLock(turns.Get());
   const AwsNetwork network;
-  const auto profiles = ReadAwsProfiles();
-  const std::shared_ptr<aws_credentials_provider> made(network.NewProvider(provider, profile, profiles.get()),
+  const AwsProfileFiles files = ReadAwsProfiles();
+  const std::shared_ptr<aws_credentials_provider> made(network.NewProvider(provider, profile, files),
                                                        aws_credentials_provider_release);
   AwsAnswer answer = AwaitAwsAnswer(made.get());
   if (!answer.credentials.value.access_key.empty()) return std::move(answer.credentials);

@@ -23,9 +23,9 @@ std::string CurrentAwsProfile();
 // A setting of one service, in the section that a profile's `services` names. Throws UsageError if there is no such
 // section.
 std::string AwsServiceSetting(const std::string& service, const std::string& name, const std::string& profile);
-bool HasAwsProfile(const std::string& profile);
-// Throws ServiceError for a file of profiles that cannot be parsed, which otherwise counts as empty.
-void RequireSoundAwsProfiles();
+// Throws ServiceError for a file of profiles that cannot be parsed, which otherwise counts as empty, and if a profile
+// other than the default does not exist. Without a `profile`, the environment chooses one.
+void RequireAwsProfile(const std::string& profile);
 
 enum class AwsProvider : uint8_t { kProfile, kSingleSignOn, kConsoleLogin, kContainer, kMachine };
 

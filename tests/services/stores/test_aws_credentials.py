@@ -27,6 +27,12 @@ def in_seconds(seconds):
     return (datetime.now(UTC) + timedelta(seconds=seconds)).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def sts_reply(action, session):
+    fields = "".join(f"<{name}>{text}</{name}>" for name, text in session.items())
+    result = f"<{action}Result><Credentials>{fields}</Credentials></{action}Result>"
+    return Reply(200, f"<{action}Response>{result}</{action}Response>".encode())
+
+
 def signers(s3):
     reads = [request for request in s3.requests if request.method == "GET"]
     return {request.headers["authorization"].split("=")[1].split("/")[0] for request in reads}
@@ -99,6 +105,18 @@ def test_a_role_is_assumed_once(con, catalog, config, s3, way, monkeypatch):
     [asked] = [request for request in s3.requests if request.method == "POST"]
     assert b"role%2Freader&RoleSessionName=night" in asked.body
     assert len(signers(s3) - {"testing"}) == len(signers(s3)) == 1
+
+
+def test_a_chain_of_roles_uses_the_chosen_profiles_endpoint(con, catalog, config, s3, session, monkeypatch):
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    with Proxy(None) as sts:
+        sts.hook = lambda _: sts_reply("AssumeRole", session)
+        config.write_text(
+            f"[default]\n{KEY}[profile bo]\nrole_arn = {ROLE}\nsource_profile = default\n"
+            f"[profile ada]\nrole_arn = {ROLE}\nsource_profile = bo\nendpoint_url = {sts.url}\n"
+        )
+        assert read(con, catalog, {"s3.profile-name": "ada", "s3.endpoint": s3.url}) == [(7,)]
+    assert len(sts.requests) == 2
 
 
 def test_a_catalogs_role_is_assumed_with_the_given_key(con, catalog, s3, monkeypatch):
@@ -174,11 +192,7 @@ def amazon(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("way", ["variables", "profile", "untrusted"])
 def test_web_identity(con, catalog, config, s3, session, amazon, tmp_path, monkeypatch, way):
-    fields = "".join(f"<{name}>{text}</{name}>" for name, text in session.items())
-    result = f"<AssumeRoleWithWebIdentityResult><Credentials>{fields}</Credentials></AssumeRoleWithWebIdentityResult>"
-    amazon.hook = lambda _: Reply(
-        200, f"<AssumeRoleWithWebIdentityResponse>{result}</AssumeRoleWithWebIdentityResponse>".encode()
-    )
+    amazon.hook = lambda _: sts_reply("AssumeRoleWithWebIdentity", session)
     (tmp_path / "token").write_text("pod-token\n")
     monkeypatch.delenv("AWS_REGION")
     if way == "profile":
@@ -205,14 +219,15 @@ def test_single_sign_on(config, s3, session, amazon, tmp_path):
     granted = {name[0].lower() + name[1:]: text for name, text in session.items()} | {"expiration": 4_000_000_000_000}
     amazon.hook = lambda _: Reply(200, json.dumps({"roleCredentials": granted}).encode())
     config.write_text(
-        "[default]\nsso_session = work\nsso_account_id = 123456789012\nsso_role_name = reader\n"
+        "[profile work]\nsso_session = work\nsso_account_id = 123456789012\nsso_role_name = reader\n"
         "[sso-session work]\nsso_region = us-east-1\nsso_start_url = https://aws.invalid/start\n"
     )
     cached = tmp_path / f".aws/sso/cache/{hashlib.sha1(b'work').hexdigest()}.json"
     cached.parent.mkdir(parents=True)
     cached.write_text(json.dumps({"accessToken": "login-token", "expiresAt": in_seconds(3600)}))
     query = f"FROM '{s3.root}/data/*.parquet'"
-    result = run("sql", tmp_path / "w", "--format=csv", "-c", query, env=os.environ | {"HOME": str(tmp_path)})
+    environment = os.environ | {"HOME": str(tmp_path), "AWS_PROFILE": "work"}
+    result = run("sql", tmp_path / "w", "--format=csv", "-c", query, env=environment)
     assert result.stdout == "id\n7\n", result.stderr
     assert amazon.requests[0].headers["x-amz-sso_bearer_token"] == "login-token"
     assert signers(s3) == {session["AccessKeyId"]}
