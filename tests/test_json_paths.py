@@ -123,6 +123,9 @@ def test_flatten_follows_the_model(con, documents, mode, outer, recursive):
         ("SELECT count(*) FROM t JOIN range(1) ON payload:end = id, u:range(1)", 1),
         ("SELECT payload:op::string FROM t GROUP BY payload:op::string ORDER BY payload:op::string", "c"),
         ("SELECT max(payload):op FROM t", "c"),
+        ("SELECT DISTINCT [payload:op::string] FROM t WHERE [payload:op] = ['c'] AND NOT [payload:op] IS NULL", ["c"]),
+        ("SELECT count(*) FROM t GROUP BY [payload:op::string] ORDER BY [payload:op::string]", 1),
+        ("SELECT payload:op IN ['c', 'd'] AND list_contains([payload:op], 'c') FROM t", True),
         ("SELECT (SELECT payload FROM t):op", "c"),
         ("SELECT CAST(payload AS JSON):op || payload::json:op FROM t", "cc"),
         ("SELECT [payload:op, payload:from] FROM t", ["c", "x"]),
@@ -258,7 +261,7 @@ def test_paths_are_grouped_unless_a_number_has_two_spellings(con, sql):
         return bag(con, f"WITH f AS (SELECT index, {column} AS value FROM TABLE(FLATTEN('{values}'))) {sql}")
 
     assert result('["a", 1, 1.5, 1]') == result('["a", 1, 1.5, 1]', "value::string")
-    with pytest.raises(lakewake.Error, match=r"gives 1\.0, which equals other values"):
+    with pytest.raises(lakewake.Error, match=r"gives 1\.0, which is a number that has other spellings"):
         result("[1, 1.0]")
 
 
@@ -271,6 +274,9 @@ def test_paths_are_grouped_unless_a_number_has_two_spellings(con, sql):
         ("SELECT {k: x} AS s FROM f ORDER BY s LIMIT 1", {"k": 9}),
         ("SELECT count(*) FROM f a, f b WHERE [a.x] < [b.x] AND a.index = 1", 1),
         ("SELECT count(DISTINCT (x, index)) FROM f", 2),
+        ("SELECT count(*) FROM f a, f b WHERE a.x IN [b.x]", 2),
+        ("SELECT sum(list_position([a.x], b.x)) FROM f a, f b", 2),
+        ("SELECT count(*) FROM f a, f b WHERE list_has_any([a.x], [b.x])", 2),
     ],
 )
 def test_paths_inside_a_list_or_a_struct_need_a_cast_to_be_compared(con, sql, expected):
@@ -360,7 +366,7 @@ def test_duckdbs_colons_keep_their_meaning(con, sql):
         ("SELECT j['op']::string FROM (SELECT parse_json(payload) AS j FROM t)", "keep its quotes", None),
         ("SELECT payload:after::variant AS x FROM t", "no VARIANT", None),
         ("SELECT '[1e-25]':[0] = 0", "too many decimals", None),
-        ("SELECT '[1.0]':[0] = '[1]':[0]", "equals other values", None),
+        ("SELECT '[1.0]':[0] = '[1]':[0]", "has other spellings", None),
         ("FROM t WHERE payload:op = TIMESTAMP '2026-01-01'", "Cast the path", None),
         ("SELECT payload:after.l[-1] FROM t", "count from 0", None),
         ("SELECT '{\"a\": 1':a", "not valid JSON", None),

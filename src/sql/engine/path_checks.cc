@@ -49,7 +49,7 @@ struct PathCheck {
 constexpr PathCheck kOrderCheck = {"lakewake_snowflake_kernel_check_order", IsJsonNumber,
                                    "sorts differently as a number and as text"};
 constexpr PathCheck kEqualityCheck = {"lakewake_snowflake_kernel_check_equality", HasPlainerSpelling,
-                                      "equals other values as a number than as text"};
+                                      "is a number that has other spellings too"};
 constexpr PathCheck kRoundingCheck = {
     "lakewake_snowflake_kernel_check_rounding",
     [](std::string_view text) { return MayRoundToCoarser(text, kDecimalsOfPathNumber, kDecimalsBesidePath); },
@@ -193,6 +193,17 @@ class PathChecker {
     return IsConstant(name) ? Lowercase(name.Cast<duckdb::BoundConstantExpression>().GetValue().ToString()) : "";
   }
 
+  static bool SearchesList(std::string_view function) {
+    static const std::set<std::string_view> searches = {"contains", "has",     "has_any",  "has_all",
+                                                        "position", "indexof", "intersect"};
+    if (function.starts_with("list_") || function.starts_with("array_")) function.remove_prefix(function.find('_') + 1);
+    return searches.contains(function);
+  }
+
+  static bool VariesWithPath(const Operand& operand) {
+    return HoldsPathValue(operand->GetReturnType()) && !operand->IsFoldable();
+  }
+
   void CheckArguments(std::string_view function, duckdb::vector<Operand>& arguments) {
     static const std::set<std::string_view> by_name = {"list_aggr", "list_aggregate", "array_aggr", "array_aggregate",
                                                        "aggregate"};
@@ -215,6 +226,8 @@ class PathChecker {
                                                          "min_by",  "max_by",  "arg_min_null", "arg_max_null"};
     if (by_name.contains(function) && arguments.size() > 1) CheckArguments(AggregateNamedBy(*arguments[1]), arguments);
     if (grouping.contains(function) && !arguments.empty()) Check(kEqualityCheck, arguments[0]);
+    if (SearchesList(function) && arguments.size() == 2 && std::ranges::all_of(arguments, VariesWithPath))
+      CheckGrouping(arguments);
     if (by_first.contains(function) && !arguments.empty()) Check(kOrderCheck, arguments[0]);
     if (by_second.contains(function) && arguments.size() > 1) Check(kOrderCheck, arguments[1]);
     if (function == "least" || function == "greatest")

@@ -104,10 +104,11 @@ class PathFinder {
       inner.items = Items::kMembers;
       inner.awaits_colon = true;
     } else if (tokens_[at].Is("[")) {
-      const bool is_list =
-          before.kind == Token::Kind::kSymbol
-              ? !ClosesBracket(before) && !before.Is("*")
-              : at > 0 && IsKeywordAt(at - 1) && before.IsOneOf({"SELECT", "ARRAY", "IN", "THEN", "ELSE"});
+      const bool is_list = before.kind == Token::Kind::kSymbol
+                               ? !ClosesBracket(before) && !before.Is("*")
+                               : at > 0 && IsKeywordAt(at - 1) &&
+                                     (!EndsOperand(at - 1) || before.Is("BETWEEN") ||
+                                      (before.Is("BY") && Before(at, 2).IsOneOf({"GROUP", "ORDER", "PARTITION"})));
       if (!is_step && !is_list) inner.items = Items::kSliceBounds;
     } else if (before.IsOneOf({"PIVOT", "UNPIVOT"}) || (outer.is_pivot && before.Is("IN"))) {
       inner.items = Items::kColumns;
