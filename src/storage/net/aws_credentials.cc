@@ -110,9 +110,15 @@ std::optional<FoundAwsCredentials> CredentialsOfAwsProfile(const std::string& pr
   const bool has_role = !setting("role_arn").empty();
   const bool has_key = !setting("aws_access_key_id").empty();
   // The profile that a role starts from gives its own key, even if it names a role too.
-  if (has_key && (depth > 0 || !has_role))
-    return FoundAwsCredentials{
-        {setting("aws_access_key_id"), setting("aws_secret_access_key"), setting("aws_session_token")}};
+  if (has_key && (depth > 0 || !has_role)) {
+    const AwsCredentials key{setting("aws_access_key_id"), setting("aws_secret_access_key"),
+                             setting("aws_session_token")};
+    if (key.secret_key.empty())
+      throw ServiceError(fmt::format(
+          "The AWS profile '{}' has a key without aws_secret_access_key. Add that line, and do not indent it.",
+          profile));
+    return FoundAwsCredentials{key};
+  }
   if (has_role) {
     const AwsRole role{setting("role_arn"), setting("role_session_name"), setting("external_id"),
                        AwsRegion({{"client.profile-name", chosen}}), chosen};

@@ -24,6 +24,7 @@
 #include "lakewake/base/fork.h"
 #include "lakewake/base/interrupt.h"
 #include "lakewake/base/parallel.h"
+#include "lakewake/base/text.h"
 #include "lakewake/base/time.h"
 
 namespace lakewake {
@@ -199,6 +200,8 @@ std::string AwsProfileSetting(std::string_view name, const std::string& profile)
   const aws_profile* found = FindAwsProfile(profiles.get(), profile.empty() ? CurrentAwsProfile() : profile);
   if (found == nullptr) return "";
   const aws_profile_property* property = aws_profile_get_property(found, AwsString(std::string(name)).get());
+  // People paste the names of the variables, which the AWS command line accepts.
+  if (property == nullptr) property = aws_profile_get_property(found, AwsString(Uppercase(name)).get());
   return property == nullptr ? "" : aws_string_c_str(aws_profile_property_get_value(property));
 }
 
@@ -221,10 +224,10 @@ std::string AwsServiceSetting(const std::string& service, const std::string& nam
 void RequireAwsProfile(const std::string& profile) {
   const AwsProfileFiles files = ReadAwsProfiles();
   if (!files.malformed.empty())
-    throw ServiceError(
-        fmt::format("Cannot read the AWS profiles in '{}'. Write each line as [profile] or as name = value, and indent "
-                    "only the settings below a line such as 's3 ='.",
-                    files.malformed));
+    throw ServiceError(fmt::format(
+        "Cannot read the AWS profiles in '{}'. Write each line as [profile] or as name = value, indent only "
+        "the settings below a line such as 's3 =' and no comment, and save it without a byte order mark.",
+        files.malformed));
   const std::string name = profile.empty() ? CurrentAwsProfile() : profile;
   if (name != "default" && FindAwsProfile(files.merged.get(), name) == nullptr)
     throw ServiceError(fmt::format("The AWS profile '{}' does not exist. Check ~/.aws/config.", name));

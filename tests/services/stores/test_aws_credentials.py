@@ -66,8 +66,17 @@ def test_a_named_profile_comes_before_the_variables(con, catalog, config, group,
     assert read(con, catalog, {f"{group}.profile-name": "ada"}) == [(7,)]
 
 
-@pytest.mark.parametrize("text", ["", "[profile ada]\nregion = us-east-1", "[profile ada]\ncredential_process = false"])
-def test_a_profile_that_fails_is_not_replaced(con, catalog, config, s3, text):
+def test_a_profiles_key_may_be_named_in_capitals(con, catalog, config, s3):
+    config.write_text(f"[default]\nAWS_ACCESS_KEY_ID=testing\nAWS_SECRET_ACCESS_KEY={servers.SECRET}\n")
+    assert read(con, catalog) == [(7,)]
+    assert signers(s3) == {"testing"}
+
+
+@pytest.mark.parametrize(
+    "setting", ["", "region = us-east-1", "credential_process = false", "aws_access_key_id = half"]
+)
+def test_a_profile_that_fails_is_not_replaced(con, catalog, config, s3, setting):
+    text = setting and f"[profile ada]\n{setting}"
     config.write_text(f"[default]\n{KEY}{text}\n")
     with pytest.raises(lakewake.ServiceError, match="profile 'ada'"):
         read(con, catalog, {"s3.profile-name": "ada"})
