@@ -260,6 +260,12 @@ def test_folders_below_the_named_one_fill_columns_by_name(con, tmp_path):
     assert rows(con, "SELECT v, year FROM t") == [("above", 1999)]
 
 
+def test_the_word_null_in_a_folders_name_is_a_value_only_in_text(con, tmp_path):
+    write(tmp_path / "in/word=NULL/number=NULL/a.csv", b"id\n1\n")
+    con.execute(f"CREATE TABLE t (id INT, word TEXT, number INT); COPY t FROM '{tmp_path}/in'")
+    assert rows(con, "FROM t") == [(1, "NULL", None)]
+
+
 def test_an_option_for_another_format_is_refused(con, tmp_path):
     with pytest.raises(lakewake.ProgrammingError, match="NULL_IF is for CSV files"):
         loaded(con, tmp_path / "x.json", "a TEXT", b'{"a": "-"}', "(NULL_IF '-')")

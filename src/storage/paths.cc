@@ -66,7 +66,10 @@ std::string NormalizeLocation(std::string_view typed) {
   std::string path = WithoutFileScheme(typed);
   if (const UriParts uri = SplitUri(path); !uri.scheme.empty()) {
     const bool has_password = uri.host.find(':') != std::string_view::npos && uri.host.find(':') < uri.host.find('@');
-    if (has_password || path.find('?') != std::string::npos) {
+    // A question mark that starts no "name=" is a wildcard, or part of a name.
+    const size_t mark = path.find('?');
+    const size_t after_name = mark == std::string::npos ? mark : path.find_first_of("=/", mark);
+    if (has_password || (after_name != std::string::npos && path[after_name] == '=')) {
       throw UsageError(
           "A location must not hold credentials or options. Put them in the cloud's environment variables.");
     }

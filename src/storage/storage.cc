@@ -39,6 +39,8 @@ void Walk(Storage& storage, const std::string& folder,
           const std::function<void(const std::string& path, const FileInfo&)>& visit) {
   for (const auto& [name, listed] : storage.List(folder)) {
     CheckInterrupt();
+    // Whoever names a file in there may spell its path with one slash, so the file could wrongly seem unused.
+    if (name == kNamelessFolder) continue;
     const std::string path = JoinPath(folder, name);
     const auto info = listed ? listed : storage.Stat(path);
     if (!info || info->is_link) continue;  // A link may lead out of the folder.

@@ -65,6 +65,9 @@ struct FileInfo {
   bool is_link = false;
 };
 
+// What a listing calls the folder between two slashes that follow each other, which only an object store can have.
+inline constexpr std::string_view kNamelessFolder = "/";
+
 struct FolderEntry {
   std::string name;
   std::optional<FileInfo> info;  // If it came with the listing.

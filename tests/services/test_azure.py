@@ -148,6 +148,24 @@ def test_a_folder_is_found_beside_a_like_name_and_listed_in_pages(root, containe
     assert any("marker=" in request.path for request in proxy.requests)
 
 
+@pytest.mark.parametrize(
+    ("beside", "location", "ids"),
+    [
+        (b"", "in", [1, 2]),
+        (b"id\n9\n", "in/", [1, 2]),
+        (b"", "in//b.csv", [2]),
+        (b"", "in/?.csv", [1]),
+    ],
+)
+def test_names_that_only_an_object_store_has_hide_no_file(root, container, con, beside, location, ids):
+    for name, content in {"in": beside, "in/a.csv": b"id\n1\n", "in//b.csv": b"id\n2\n"}.items():
+        container.upload_blob(f"tables/{name}", content)
+    con.execute(f"CREATE TABLE t (id INT); COPY INTO t FROM '{root}/{location}'")
+    assert rows(con, "FROM t ORDER BY id") == [(id,) for id in ids]
+    con.execute(f"COPY INTO t FROM '{root}/in/'")
+    assert rows(con, "FROM t ORDER BY id") == [(1,), (2,)]
+
+
 def test_a_signature_for_one_folder_is_enough_for_a_table(root, con, proxy):
     proxy.hook = lambda request: proxy.forward(request) if "tables" in request.path else Reply(403)
     con.execute(f"CREATE TABLE t USING delta LOCATION '{root}/t' AS SELECT 7 AS id; INSERT INTO t VALUES (8)")

@@ -127,7 +127,7 @@ void AddListed(std::string_view prefix, std::string_view key, FileInfo info, std
   if (!key.starts_with(prefix)) ThrowStrangeReply(std::string(prefix), "a listing of that folder");
   key.remove_prefix(prefix.size());
   if (key.ends_with('/')) {
-    key.remove_suffix(1);
+    if (key != kNamelessFolder) key.remove_suffix(1);
     info = {.is_folder = true};
   }
   if (!key.empty()) entries.push_back({std::string(key), info});

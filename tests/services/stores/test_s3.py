@@ -213,6 +213,7 @@ def test_an_outage_is_not_taken_for_damage_or_staleness(s3, con, sink, monkeypat
         ("s3://nowhere/t", "no bucket 'nowhere'"),
         ("s3://lake/nothing", "no table at 's3://lake/nothing'"),
         ("s3://key:hunter22@lake/t", "must not hold credentials"),
+        ("s3://lake/t?X-Amz-Signature=hunter22", "must not hold credentials"),
         ("s3:///t", "names no bucket"),
         ("hdfs://node/t", "not hdfs:"),
     ],

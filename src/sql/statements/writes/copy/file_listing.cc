@@ -73,7 +73,8 @@ FileListing ListFiles(Storage& storage, const std::string& location) {
       throw UnsupportedError(fmt::format("'{}' is a pipe or a device. Save what it gives as a file.", location));
     listing.kind = FileListing::Kind::kFile;
     listing.folder = OneSpellingOf(std::string(ParentFolder(location)));
-    listing.files = {{JoinPath(listing.folder, FileName(location)), *named}};
+    listing.files = {
+        {IsRemote(location) ? OneSpellingOf(location) : JoinPath(listing.folder, FileName(location)), *named}};
     return listing;
   }
 

@@ -73,7 +73,11 @@ class SourceFileOpener {
     if (options_.reads_folder_names != false) {
       const std::string_view part = options_.reads_folder_names ? path_ : request_.source.listing.Below(path_);
       for (const auto& [key, value] : ValuesInFolders(part)) {
-        if (const auto place = choice_.Find(key); place && choice_.IsListed(*place)) path_values_[*place] = value;
+        const std::optional<size_t> place = choice_.Find(key);
+        if (!place || !choice_.IsListed(*place)) continue;
+        // Some writers name the folder of missing values NULL, but in a text column that is a value like any other.
+        const bool is_null = value == "NULL" && choice_.columns[*place].type->id() != arrow::Type::STRING;
+        path_values_[*place] = is_null ? std::nullopt : value;
       }
     }
     if (!options_.file_name_column.empty()) path_values_[choice_.Find(options_.file_name_column).value()] = path_;

@@ -83,8 +83,11 @@ void WarnOfLeftOut(StatementContext& context, const SourceFiles& source) {
 
 SourceFiles FindSourceFiles(const Executor& executor, const Token& origin, const std::string& path,
                             const ReadOptions& options, const std::optional<std::string>& pattern) {
-  SourceFiles source{ListFiles(*executor.context().transaction().warehouse().storage(), NormalizeLocation(path)),
-                     options.format};
+  const StoragePtr storage = executor.context().transaction().warehouse().storage();
+  std::string location = NormalizeLocation(path);
+  // An object store can have a file and a folder of one name, and then the slash tells which is meant.
+  if (IsRemote(location) && path.ends_with('/') && storage->Stat(location + '/')) location += '/';
+  SourceFiles source{ListFiles(*storage, location), options.format};
   FileListing& listing = source.listing;
   try {
     if (pattern) KeepMatching(executor, origin, *pattern, listing);
@@ -118,7 +121,7 @@ std::map<std::string, std::optional<std::string>> ValuesInFolders(std::string_vi
     const size_t sign = folder.find('=');
     if (sign == std::string::npos) continue;
     const std::string value = folder.substr(sign + 1);
-    const bool is_null = value == "__HIVE_DEFAULT_PARTITION__" || value == "NULL";
+    const bool is_null = value == "__HIVE_DEFAULT_PARTITION__";
     values[PercentDecode(folder.substr(0, sign))] = is_null ? std::nullopt : std::optional(PercentDecode(value));
   }
   return values;
