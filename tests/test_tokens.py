@@ -19,9 +19,15 @@ PIECES = [
 ]
 
 
+def as_tuple(value):
+    """Arrow names the fields of every struct, so lakewake gives a dict where DuckDB gives a tuple."""
+    parts = tuple(value.values()) if isinstance(value, dict) else value
+    return tuple(map(as_tuple, parts)) if isinstance(parts, tuple) else parts
+
+
 def outcome(con, text):
     try:
-        return con.execute(text).fetchall()
+        return [as_tuple(row) for row in con.execute(text).fetchall()]
     except (duckdb.Error, lakewake.Error, UnicodeDecodeError):  # DuckDB's messages may cut a character in two.
         return "refused"
 
