@@ -12,6 +12,7 @@ from adbc_driver_manager import Error
 from deltalake import DeltaTable, write_deltalake
 from support.command import output, run
 from support.corpus import Case, case_names
+from support.delta_builder import DeltaBuilder, remove
 from support.seeds import repeats, seeded
 from support.server import PASSWORD, Server, query
 from support.warehouses import FORMATS, KINDS, contents, folder_of, pyiceberg_catalog, rows, value
@@ -183,6 +184,21 @@ def test_a_server_records_its_users_and_shows_statements_only_to_readers(con, wa
             query(ann, "SELECT statement FROM t$snapshots")
         con.execute("GRANT SELECT ON t TO ann")
         assert query(ann, "SELECT user, statement FROM t$snapshots") == [("ann", "INSERT INTO t VALUES (41)")]
+
+
+def test_a_commit_that_only_takes_a_deletion_vector_away_is_a_change(con, tmp_path):
+    builder = DeltaBuilder(tmp_path / "t", pa.schema([("id", pa.int64())]))
+    file = builder.add(pa.table({"id": [1, 2, 3]}))
+    builder.commit(file)
+    thinned = builder.with_vector(file, [0])
+    builder.commit(remove(file), thinned)
+    con.execute(f"""
+        CREATE TABLE t LOCATION '{builder.path}'; CREATE STREAM s ON TABLE t;
+        CREATE DYNAMIC TABLE d TARGET_LAG = '1 minute' AS SELECT sum(id) AS total FROM t""")
+    builder.commit(remove(thinned), file)
+    assert rows(con, "SELECT SYSTEM$STREAM_HAS_DATA('s')") == [(True,)]
+    assert rows(con, "ALTER DYNAMIC TABLE d REFRESH; FROM d") == [(6,)]
+    assert history(builder.path, "--exact")[-1]["rows_inserted"] == "1"
 
 
 def has_plain_history(case):

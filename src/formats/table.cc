@@ -19,7 +19,9 @@ bool Table::ChangesRows(VersionId id) const {
   if (Get(id).only_moves_rows) return false;
   if (!CountsFilesExactly()) return true;
   const CommitCounts counts = CountsOf(id);
-  return counts.files_added != 0 || counts.files_removed != 0 || counts.delete_files_added.value_or(0) != 0;
+  // Taking a file's deletion vector away brings rows back, and neither adds nor removes a file.
+  return counts.files_added != 0 || counts.files_removed != 0 || counts.delete_files_added.value_or(0) != 0 ||
+         counts.rows_added != 0;
 }
 
 std::string Table::DescribeUnreadable(VersionId id, const FileError& cause, Bound oldest_readable) const {
