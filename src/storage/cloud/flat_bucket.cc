@@ -9,13 +9,11 @@ namespace lakewake {
 std::optional<FileInfo> FlatBucket::Stat(const std::string& path) const {
   const std::string prefix = KeyPrefixOf(path);
   const bool may_be_object = prefix != KeyOf(path);
-  const std::optional<FileInfo> object = may_be_object ? StatObject(path) : std::nullopt;
-  // Some tools mark a folder with nothing but an empty object of its name.
-  if (object && (object->size > 0 || object->is_folder)) return object;
+  if (const auto info = may_be_object ? StatObject(path) : std::nullopt) return info;
   const HttpResponse first = ListFirst(prefix);
   // Credentials for one folder may not be allowed to list what lies beside it.
-  if (first.status == 403 && may_be_object) return object;
-  return ListsAny(path, first) || prefix.empty() ? std::optional(FileInfo{.is_folder = true}) : object;
+  if (first.status == 403 && may_be_object) return std::nullopt;
+  return ListsAny(path, first) || prefix.empty() ? std::optional(FileInfo{.is_folder = true}) : std::nullopt;
 }
 
 std::vector<FolderEntry> FlatBucket::List(const std::string& folder) const {

@@ -67,7 +67,10 @@ std::string_view FileListing::Below(std::string_view path) const {
 
 FileListing ListFiles(Storage& storage, const std::string& location) {
   FileListing listing;
-  const std::optional<FileInfo> named = storage.Stat(location);
+  std::optional<FileInfo> named = storage.Stat(location);
+  // In an object store, some tools mark a folder with nothing but an empty object of its name.
+  if (named && !named->is_folder && named->size == 0 && IsRemote(location) && storage.Stat(location + '/'))
+    named->is_folder = true;
   if (named && !named->is_folder) {
     if (std::error_code unknown; !IsRemote(location) && !std::filesystem::is_regular_file(location, unknown))
       throw UnsupportedError(fmt::format("'{}' is a pipe or a device. Save what it gives as a file.", location));
