@@ -21,8 +21,8 @@ namespace {
 constexpr auto kAzureSuffixes = std::to_array<std::string_view>(
     {".core.windows.net", ".core.chinacloudapi.cn", ".core.usgovcloudapi.net", ".fabric.microsoft.com"});
 
-// Makes a shared access signature from an account key, because Arrow accepts only a signature and our conditional put
-// needs one too. The signature is valid for far longer than a bucket stays cached.
+// Makes a shared access signature from an account key, so that every request is authorised in the same way. The
+// signature is valid for far longer than a bucket stays cached.
 std::string SignatureFrom(const std::string& account, const std::string& key) {
   const auto bytes = FromBase64(key);
   if (!bytes) throw UsageError("The Azure account key is not base64 text. Check AZURE_STORAGE_ACCOUNT_KEY.");
